@@ -1,0 +1,70 @@
+"""Delivery of tasks. A queue holds no truth: the catalog refills it from SQL whenever it is lost.
+
+A channel is a subject without its `enrichd.<namespace>.` prefix: `work.<worker>.<lane>` or `pipe.<name>`.
+Any call may raise `Unavailable`.
+"""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+def work_channel(worker: str, lane: str) -> str:
+    return f"work.{worker}.{lane}"
+
+
+def pipe_channel(pipe: str) -> str:
+    return f"pipe.{pipe}"
+
+
+@dataclass(frozen=True, slots=True)
+class Depth:
+    waiting: int
+    held: int
+    """Delivered, and not yet acked."""
+    ack_floor: int
+    """Every message of the channel up to this sequence has left the queue."""
+    has_reader: bool
+    """Whether anyone is pulling or holds a message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    sequence: int
+    data: bytes
+    message_id: str | None
+
+
+class Feeder(Protocol):
+    """The catalog's end."""
+
+    async def epoch(self) -> int:
+        """Ensures the stream and returns its first sequence, which is above those of all earlier streams."""
+
+    async def ensure(self, channel: str) -> None:
+        """Ensures the channel's consumer."""
+
+    async def remove(self, channel: str) -> None:
+        """Removes the channel's messages and its consumer, if they exist."""
+
+    async def channels(self) -> list[str]:
+        """The channels that have a consumer."""
+
+    async def publish(self, channel: str, messages: Sequence[bytes]) -> int:
+        """Returns the last message's sequence. Only that one is confirmed."""
+
+    async def publish_each(self, channel: str, messages: Sequence[tuple[str, bytes]]) -> list[int]:
+        """Takes each message with an id against duplicates, confirms each, and returns their sequences."""
+
+    async def depth(self, channel: str) -> Depth: ...
+
+    async def last(self, channel: str) -> Queued | None: ...
+
+    def walk(self, channel: str) -> AsyncIterator[Queued]:
+        """Every message still in the channel, held ones included, without delivering any."""
+
+    async def delete(self, sequences: Sequence[int]) -> None:
+        """Removes messages. Those that have already left are passed over."""
+
+    async def announce(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        """Publishes each (`changes.<action>`, data) to whoever listens now, storing nothing."""

@@ -1,0 +1,5 @@
+"""Runs workers in tests, with no servers."""
+
+from enrichd.testing.single import Result, run_worker
+
+__all__ = ["Result", "run_worker"]

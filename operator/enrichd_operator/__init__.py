@@ -1,0 +1,1 @@
+"""The Kubernetes operator: turns DataWorkers and GlobBatches into Deployments and scales them."""

@@ -1,0 +1,47 @@
+"""The built-in workers. Each is named here and imported only when it is used."""
+
+BUILT_IN = {
+    "glob-filter": "enrichd_workers.sources.glob_filter:GlobFilter",
+    "mime-type": "enrichd_workers.documents.mime_type:MimeType",
+    "concept-mapper": "enrichd_workers.documents.concept_mapper:ConceptMapper",
+    "text-extractor": "enrichd_workers.documents.text_extractor:TextExtractor",
+    "embedded-images": "enrichd_workers.documents.embedded_images:EmbeddedImages",
+    "image-metadata": "enrichd_workers.images.metadata:ImageMetadata",
+    "thumbnail": "enrichd_workers.images.thumbnail:Thumbnail",
+    "image-ocr": "enrichd_workers.images.ocr:ImageOcr",
+    "azure-image-ocr": "enrichd_workers.images.azure:AzureImageOcr",
+    "azure-image-tags": "enrichd_workers.images.azure:AzureImageTags",
+    "language": "enrichd_workers.text.language:Language",
+    "phone-number-extractor": "enrichd_workers.text.phone_numbers:PhoneNumberExtractor",
+    "regex-extractor": "enrichd_workers.text.regex_extractor:RegexExtractor",
+    "audio-metadata": "enrichd_workers.media.metadata:AudioMetadata",
+    "audio-mp4-encoder": "enrichd_workers.media.encoders:AudioMp4Encoder",
+    "audio-ogg-encoder": "enrichd_workers.media.encoders:AudioOggEncoder",
+    "video-metadata": "enrichd_workers.media.metadata:VideoMetadata",
+    "video-audio-extract": "enrichd_workers.media.audio_track:VideoAudioExtract",
+    "video-frame-extract": "enrichd_workers.media.frames:VideoFrameExtract",
+    "video-poster-frame": "enrichd_workers.media.frames:VideoPosterFrame",
+    "video-mp4-encoder": "enrichd_workers.media.encoders:VideoMp4Encoder",
+    "video-webm-encoder": "enrichd_workers.media.encoders:VideoWebmEncoder",
+    "audio-to-text": "enrichd_workers.models.speech:AudioToText",
+    "translate": "enrichd_workers.models.translate:Translate",
+    "entity-extractor": "enrichd_workers.models.entities:EntityExtractor",
+    "image-tags": "enrichd_workers.models.image_tags:ImageTags",
+    "image-match": "enrichd_workers.models.image_match:ImageMatch",
+    "groovy": "enrichd_workers.hooks.groovy:Groovy",
+    "webhook": "enrichd_workers.hooks.webhook:Webhook",
+}
+
+# The cheap ones, which run unless they are turned off.
+DEFAULT = (
+    "mime-type",
+    "concept-mapper",
+    "text-extractor",
+    "language",
+    "embedded-images",
+    "image-metadata",
+    "audio-metadata",
+    "video-metadata",
+    "thumbnail",
+    "video-poster-frame",
+)
