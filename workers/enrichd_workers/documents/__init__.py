@@ -1,0 +1,1 @@
+"""Workers for documents: their type, concept, text and pictures."""
