@@ -8,6 +8,10 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+ACK_WAIT_SECONDS = 5.0
+"""A task that is neither acked nor kept for this long is delivered again."""
+PULL_BYTES = 4 * 1024 * 1024
+
 
 def work_channel(worker: str, lane: str) -> str:
     return f"work.{worker}.{lane}"
@@ -68,3 +72,29 @@ class Feeder(Protocol):
 
     async def announce(self, messages: Sequence[tuple[str, bytes]]) -> None:
         """Publishes each (`changes.<action>`, data) to whoever listens now, storing nothing."""
+
+
+@dataclass(slots=True)
+class Delivery:
+    data: bytes
+    count: int
+    """How often the message has been delivered, this time included."""
+    receipt: str
+
+
+class Consumer(Protocol):
+    """A runtime's end. It has one `pull` or `wait` open on a channel at most; cancelling one loses nothing."""
+
+    async def pull(self, channel: str, count: int) -> list[Delivery]:
+        """Takes up to `count` messages, and a few megabytes at most, without waiting for any."""
+
+    async def wait(self, channels: Sequence[str], seconds: float) -> list[Delivery]:
+        """Idles until the first channel has a message, and takes it. A message on another may end it early."""
+
+    async def ack(self, deliveries: Sequence[Delivery]) -> None: ...
+
+    async def hand_back(self, deliveries: Sequence[Delivery]) -> None:
+        """Offers messages to any consumer again, which raises their `count`."""
+
+    async def keep(self, deliveries: Sequence[Delivery]) -> None:
+        """Puts off redelivery for another `ACK_WAIT_SECONDS`."""
