@@ -1,6 +1,6 @@
 """HTTP to one catalog: pooled connections, a bearer token, typed JSON, and failures as `EnrichdError`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote, urlencode
@@ -71,7 +71,7 @@ class Transport:
         with self.open(method, path, **options) as response:
             return response.read()
 
-    def chunks(self, path: str, **options: Any) -> Iterator[bytes]:
+    def chunks(self, path: str, **options: Any) -> Generator[bytes, None, None]:
         """Streams the answer to a GET. An answer that is cut short raises `Unavailable`."""
         with self.open("GET", path, **options) as response:
             yield from response.stream(CHUNK_BYTES)
@@ -110,6 +110,10 @@ class Transport:
                 if not response.closed:
                     response.close()  # Unread bytes would reach the connection's next user.
                 response.release_conn()
+        except UnicodeEncodeError:
+            raise InvalidInput(
+                "The request holds text that is not valid Unicode. Write it in UTF-8."
+            ) from None
         except HTTPError as error:
             raise Unavailable(
                 f"The server at {self.url} {_symptom(error)}. Check the address, and that it is running."

@@ -3,7 +3,7 @@
 import builtins
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -56,10 +56,10 @@ class Files:
     def read(self, path: str) -> bytes:
         return self._http.send("GET", _file(path))
 
-    def stream(self, path: str) -> Iterator[bytes]:
+    def stream(self, path: str) -> Generator[bytes, None, None]:
         return self._http.chunks(_file(path))
 
-    def stream_version(self, ref: str) -> Iterator[bytes]:
+    def stream_version(self, ref: str) -> Generator[bytes, None, None]:
         """The content behind an element's `ref`, or behind a CAF `storage_ref`."""
         return self._http.chunks(f"/storage/{quote(ref)}")
 
@@ -81,7 +81,7 @@ class Elements:
         return self._http.call("GET", _element(oid), ElementDetail)
 
     def at(self, path: str) -> ElementDetail:
-        found = Paged(self._http, "/elements", Element, {"path": names.check_path(path)}).page().items
+        found = self.list(path=names.check_path(path)).page().items
         if not found:
             raise NotFound(f"There is no file at {path}.")
         return self.get(found[0].oid)
@@ -89,13 +89,14 @@ class Elements:
     def list(
         self,
         *,
+        path: str | None = None,
         prefix: str | None = None,
         kind: Kind | None = None,
         concept: str | None = None,
         origin: str | None = None,
     ) -> Paged[Element]:
         """`origin` is `Original`, `Derived` or `Any`."""
-        query = {"prefix": prefix, "kind": kind, "concept": concept, "origin": origin}
+        query = {"path": path, "prefix": prefix, "kind": kind, "concept": concept, "origin": origin}
         return Paged(self._http, "/elements", Element, query)
 
     def create(self, elements: Sequence[NewElement]) -> builtins.list[Element]:

@@ -16,7 +16,7 @@ class Erasures:
         return self._http.call("POST", "/erasures", Erasure, ErasureRequest(list(oids), query))
 
     def confirm(self, erasure_id: str, *, exclude: Sequence[str] = (), wait: float = 30) -> Erasure:
-        """Erases the plan, less `exclude`. If the answer is still `running` after `wait` seconds, ask `get`."""
+        """Erases the plan, less `exclude`. If it is still `running` after `wait` seconds, ask `get`."""
         path, confirmation = f"{_erasure(erasure_id)}/confirm", Confirmation(list(exclude))
         return self._http.call("POST", path, Erasure, confirmation, query={"wait": wait}, wait=wait)
 

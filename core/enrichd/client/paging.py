@@ -8,6 +8,8 @@ from enrichd.wire import Page
 
 T = TypeVar("T")
 
+_PAGE_ITEMS = 200
+
 
 class Paged(Generic[T]):
     """Iterate to get every item, with one request for each page as it is needed, or ask for one `page`."""
@@ -23,9 +25,15 @@ class Paged(Generic[T]):
         page: Page[T] = self._http.call("GET", self._path, self._answer, query=query)
         return page
 
+    def pages(self, *, after: str | None = None, limit: int | None = None) -> Iterator[Page[T]]:
+        """Pages that hold at most `limit` items in all."""
+        while True:
+            page = self.page(after=after, limit=min(limit or _PAGE_ITEMS, _PAGE_ITEMS))
+            yield page
+            after, limit = page.next, limit and limit - len(page.items)
+            if after is None or limit == 0:
+                return
+
     def __iter__(self) -> Iterator[T]:
-        page = self.page()
-        yield from page.items
-        while page.next is not None:
-            page = self.page(after=page.next)
+        for page in self.pages():
             yield from page.items
