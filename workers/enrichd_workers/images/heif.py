@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from enrichd import Unprocessable
+from enrichd_workers.documents.boxes import boxes
+from enrichd_workers.documents.reading import damaged
 
 _BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
 _MAX_HEADER_BYTES = 4 * 1024 * 1024  # Real ones hold a few kilobytes.
@@ -26,6 +27,7 @@ class Header:
 
 
 def is_heif(stream: BinaryIO) -> bool:
+    stream.seek(0)
     head = stream.read(32)
     stream.seek(0)
     return head[4:8] == b"ftyp" and head[8:12] in _BRANDS and b"avif" not in head
@@ -33,18 +35,16 @@ def is_heif(stream: BinaryIO) -> bool:
 
 def read_header(stream: BinaryIO) -> Header:
     try:
-        meta = next(body for kind, body in _boxes(stream) if kind == b"meta")
-        boxes = dict(_boxes(io.BytesIO(meta[4:])))
+        length = next(length for kind, length in boxes(stream) if kind == b"meta")
+        meta = dict(_children(stream.read(min(length, _MAX_HEADER_BYTES))[4:]))
         header = Header()
-        for kind, body in _primary_properties(boxes):
+        for kind, body in _primary_properties(meta):
             _apply(header, kind, body)
         if not header.width or not header.height:
             raise ValueError("The main picture has no size.")
-        header.exif = _exif(boxes, stream)
+        header.exif = _exif(meta, stream)
     except (StopIteration, LookupError, ValueError, ArithmeticError, struct.error) as error:
-        raise Unprocessable(
-            "The HEIC picture's header is damaged or cut short. Replace it with a good copy."
-        ) from error
+        raise damaged("picture") from error
     return header
 
 
@@ -61,10 +61,10 @@ def _apply(header: Header, kind: bytes, body: bytes) -> None:
         header.rotation = ((0 if body[0] & 1 else 180) - header.rotation) % 360
 
 
-def _primary_properties(boxes: dict[bytes, bytes]) -> Iterator[tuple[bytes, bytes]]:
-    primary = int.from_bytes(boxes[b"pitm"][4:])
-    inner = dict(_boxes(io.BytesIO(boxes[b"iprp"])))
-    properties = list(_boxes(io.BytesIO(inner[b"ipco"])))
+def _primary_properties(meta: dict[bytes, bytes]) -> Iterator[tuple[bytes, bytes]]:
+    primary = int.from_bytes(meta[b"pitm"][4:])
+    inner = dict(_children(meta[b"iprp"]))
+    properties = _children(inner[b"ipco"])
     links = io.BytesIO(inner[b"ipma"])
     version, wide = _number(links, 1), _number(links, 3) & 1
     for _ in range(_number(links, 4)):
@@ -75,18 +75,18 @@ def _primary_properties(boxes: dict[bytes, bytes]) -> Iterator[tuple[bytes, byte
                 yield properties[position - 1]
 
 
-def _exif(boxes: dict[bytes, bytes], stream: BinaryIO) -> bytes:
-    listing = boxes[b"iinf"]
-    for _, entry in _boxes(io.BytesIO(listing[8 if listing[0] else 6 :])):
+def _exif(meta: dict[bytes, bytes], stream: BinaryIO) -> bytes:
+    listing = meta[b"iinf"]
+    for _, entry in _children(listing[8 if listing[0] else 6 :]):
         after_id = 8 if entry[0] > 2 else 6
         if entry[after_id + 2 : after_id + 6] == b"Exif":
-            data = _item(int.from_bytes(entry[4:after_id]), boxes, stream)
+            data = _item(int.from_bytes(entry[4:after_id]), meta, stream)
             return data[4 + int.from_bytes(data[:4]) :]
     return b""
 
 
-def _item(wanted: int, boxes: dict[bytes, bytes], stream: BinaryIO) -> bytes:
-    places = io.BytesIO(boxes[b"iloc"])
+def _item(wanted: int, meta: dict[bytes, bytes], stream: BinaryIO) -> bytes:
+    places = io.BytesIO(meta[b"iloc"])
     version = _number(places, 4) >> 24
     offset_size, length_size = divmod(_number(places, 1), 16)
     base_size, index_size = divmod(_number(places, 1), 16)
@@ -102,7 +102,7 @@ def _item(wanted: int, boxes: dict[bytes, bytes], stream: BinaryIO) -> bytes:
             _number(places, index_size if version else 0)
             offset, length = _number(places, offset_size), _number(places, length_size)
             if item == wanted:
-                source = io.BytesIO(boxes[b"idat"]) if in_header else stream
+                source = io.BytesIO(meta[b"idat"]) if in_header else stream
                 source.seek(base + offset)
                 data += source.read(min(length, _MAX_HEADER_BYTES - len(data)))
         if item == wanted:
@@ -110,18 +110,9 @@ def _item(wanted: int, boxes: dict[bytes, bytes], stream: BinaryIO) -> bytes:
     return b""
 
 
-def _boxes(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
-    """Each box's type and body. Pixel data and oversized bodies are passed over and come out empty."""
-    while head := stream.read(8):
-        size, kind = struct.unpack(">I4s", head)
-        length = _number(stream, 8) - 16 if size == 1 else size - 8
-        if length < 0:
-            return
-        if kind == b"mdat" or length > _MAX_HEADER_BYTES:
-            stream.seek(length, io.SEEK_CUR)
-            yield kind, b""
-        else:
-            yield kind, stream.read(length)
+def _children(body: bytes) -> list[tuple[bytes, bytes]]:
+    stream = io.BytesIO(body)
+    return [(kind, stream.read(length)) for kind, length in boxes(stream)]
 
 
 def _number(stream: BinaryIO, size: int) -> int:

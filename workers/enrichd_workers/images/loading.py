@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, BinaryIO
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from enrichd import Unprocessable, Work
+from enrichd_workers.documents.reading import damaged, empty
 from enrichd_workers.images import heif
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
+DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
 
 
 def load_picture(work: Work, longest: int) -> Image.Image:
@@ -61,8 +62,10 @@ def load_picture(work: Work, longest: int) -> Image.Image:
 
 
 @contextmanager
-def opened(stream: BinaryIO) -> Iterator[Image.Image]:
+def opened(stream: BinaryIO) -> Iterator[ImageFile.ImageFile]:
     """Reads the header only. A fault in decoding, here or inside the block, becomes `Unprocessable`."""
+    if not stream.read(1):
+        raise empty()
     formats = [_heif_plugin()] if heif.is_heif(stream) else list(_FORMATS.values())
     try:
         with Image.open(stream, formats=formats) as image:
@@ -74,10 +77,10 @@ def opened(stream: BinaryIO) -> Iterator[Image.Image]:
         ) from error
     except Image.DecompressionBombError as error:
         raise _too_large(2 * MAX_DECODED_PIXELS) from error
-    except _DECODING_ERRORS as error:
+    except DECODING_ERRORS as error:
         if isinstance(error, OSError) and error.errno:  # The disk or the network, and not the picture.
             raise
-        raise Unprocessable("The picture is damaged or cut short. Replace it with a good copy.") from error
+        raise damaged("picture") from error
 
 
 def upright(image: Image.Image, longest: int) -> Image.Image:
@@ -100,12 +103,17 @@ def upright(image: Image.Image, longest: int) -> Image.Image:
     return picture
 
 
+def as_jpeg(picture: Image.Image, quality: int) -> bytes:
+    picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return file.getvalue()
+
+
 def exif_of(image: Image.Image) -> Image.Exif:
     """What the header holds; nothing when it is garbled, since the pixels may still be good."""
     try:
         # The PNG plugin's own method decodes the whole picture to look behind it.
         return Image.Image.getexif(image)
-    except _DECODING_ERRORS:
+    except DECODING_ERRORS:
         return Image.Exif()
 
 

@@ -1,0 +1,48 @@
+"""Reads text files in any encoding."""
+
+import io
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from enrichd import Unprocessable
+from enrichd_workers.documents.reading import Source, stream_of
+
+_PIECE = 1024 * 1024
+
+
+def decoded(source: Source, charset: str | None = None) -> Iterator[str]:
+    """Yields whole lines, about a megabyte at a time. `charset` is the encoding that a mail's header states."""
+    with stream_of(source) as stream:
+        encoding = _encoding(stream, charset)
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding, errors="replace")
+        while piece := text.read(_PIECE):
+            yield piece + text.readline(_PIECE)
+
+
+def _encoding(stream: BinaryIO, charset: str | None) -> str:
+    # A log may be plain ASCII for megabytes before its first accent, so the whole file is looked at.
+    while piece := stream.read(_PIECE) + stream.readline(_PIECE):
+        if not _is_utf8(piece):
+            return charset or _detected(piece)
+    return "utf-8"
+
+
+def _is_utf8(piece: bytes) -> bool:
+    """Forgives a few broken characters among many good ones, as in a file that was cut short."""
+    if b"\x1b$B" in piece or piece.strip(b"\0").count(0) > len(piece) // 100:  # ISO-2022-JP; UTF-16
+        return False
+    if piece.isascii():
+        return True
+    text = piece.decode(errors="ignore")
+    broken = len(piece) - len(text.encode())
+    return broken == 0 or 2 * broken < len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _detected(piece: bytes) -> str:
+    import chardet
+
+    encoding = chardet.detect(piece, max_bytes=len(piece), prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise Unprocessable("The file is named as text but holds binary data. Give it its right extension.")
+    return encoding
