@@ -1,0 +1,94 @@
+"""Sends one worker's outcomes to the catalog while its next tasks run, and then acks them."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+
+from enrichd.errors import EnrichdError
+from enrichd.runtime.intake import MOST_TASKS, Held, Intake
+from enrichd.wire.tasks import Outcome
+
+log = logging.getLogger(__name__)
+
+COMMIT_BYTES = 8 * 1024 * 1024
+Ended = tuple[Held, Outcome]
+
+
+class Committer:
+    """One commit is open at a time. What ends meanwhile joins the next, so load makes commits larger."""
+
+    def __init__(self, intake: Intake, commit: Callable[[list[Outcome]], Awaitable[None]]) -> None:
+        self._intake, self._commit = intake, commit
+        self._waiting: deque[tuple[Sequence[Ended], int]] = deque()
+        self._arrived = asyncio.Event()
+        self.has_room = asyncio.Event()
+        self.drained = asyncio.Event()
+        self.has_room.set()
+        self.drained.set()
+
+    def add(self, ended: Sequence[Ended], size: int = 0) -> None:
+        if ended:
+            for held, outcome in ended:
+                outcome.started = held.started
+            self._waiting.append((ended, size))
+            self._arrived.set()
+            self.drained.clear()
+            self._measure()
+
+    async def run(self) -> None:
+        while True:
+            await self._arrived.wait()
+            self._arrived.clear()
+            while self._waiting:
+                await self._store(self._next_commit())
+            self.drained.set()
+
+    def _next_commit(self) -> list[Ended]:
+        first, size = self._waiting.popleft()
+        commit = list(first)
+        while self._waiting and len(commit) < MOST_TASKS and size + self._waiting[0][1] <= COMMIT_BYTES:
+            more, added = self._waiting.popleft()
+            commit += more
+            size += added
+        self._measure()
+        return commit
+
+    def _measure(self) -> None:
+        tasks = sum(len(ended) for ended, _ in self._waiting)
+        if tasks < MOST_TASKS and sum(size for _, size in self._waiting) < COMMIT_BYTES:
+            self.has_room.set()
+        else:
+            self.has_room.clear()
+
+    async def _store(self, ended: list[Ended], *, last_resort: bool = False) -> None:
+        """A commit that is refused is halved until the outcome at fault is alone, and only that task fails."""
+        try:
+            await self._commit([outcome for _, outcome in ended])
+        except Exception as error:
+            held, outcome = ended[0]
+            if half := len(ended) // 2:
+                await self._store(ended[:half])
+                await self._store(ended[half:])
+            elif not last_resort:
+                await self._store([(held, _refused(outcome, error))], last_resort=True)
+            else:
+                log.error(
+                    "The catalog refuses any outcome of task %d (%s).", outcome.id, type(error).__name__
+                )
+                await asyncio.sleep(1)
+                await self._intake.hand_back([held])
+        else:
+            await self._intake.ack(held for held, _ in ended)
+
+
+def _refused(outcome: Outcome, error: Exception) -> Outcome:
+    final = isinstance(error, EnrichdError) and error.status < 500
+    return Outcome(
+        outcome.id,
+        outcome.run,
+        "failed" if final else "retry",
+        outcome.seconds,
+        outcome.started,
+        f"The catalog could not store the outputs. {error}",
+    )

@@ -1,0 +1,166 @@
+"""The tasks that one worker has taken from the queue, and which of them it runs next."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from enrichd.errors import Unavailable
+from enrichd.queue import Consumer, Delivery, work_channel
+from enrichd.wire.tasks import Task
+
+log = logging.getLogger(__name__)
+
+CHUNK_SECONDS = 0.1
+MOST_TASKS = 512
+_SPARE_SECONDS = 1.0
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.005, 0.25
+_TASKS = msgspec.json.Decoder(Task)
+
+
+@dataclass(slots=True, eq=False)
+class Held:
+    task: Task
+    delivery: Delivery
+    live: bool
+    since: float
+    """When it began to wait for its turn."""
+    started: bool = False
+    """Whether the catalog has recorded this attempt."""
+
+    @property
+    def suspect(self) -> bool:
+        """Whether it may have killed the runtime that held it before."""
+        return self.delivery.count > 1
+
+
+def next_count(count: int, ran: int, seconds: float) -> int:
+    """How many tasks make up the next chunk, after `ran` took `seconds`. It grows fourfold at most."""
+    fitting = int(CHUNK_SECONDS * ran / max(seconds, 1e-6))
+    return max(1, min(fitting, max(count, 4 * ran), MOST_TASKS))
+
+
+class Intake:
+    """A task is held from its pull until its ack or hand-back. It is spare while it waits to be run."""
+
+    def __init__(self, consumer: Consumer, worker: str, *, side_effects: bool) -> None:
+        self._consumer, self._worker, self._side_effects = consumer, worker, side_effects
+        self._channels = [work_channel(worker, "live"), work_channel(worker, "bulk")]
+        self._spare: dict[bool, deque[Held]] = {True: deque(), False: deque()}
+        self._held: dict[tuple[int, int], Held] = {}
+        self._count = 1
+        self._wait = _SHORTEST_WAIT
+        self.suspect_running = False
+        """Suspects run one at a time, or one that kills the runtime would have the others charged too."""
+
+    @property
+    def has_live(self) -> bool:
+        return self._first(True) is not None
+
+    async def fill(self) -> bool:
+        """Whether there is a task to `take`. It idles for a moment when there is none."""
+        try:
+            if await self._fill_lane(True) or await self._fill_lane(False):
+                self._wait = _SHORTEST_WAIT
+                return True
+            # Only live work is sure to end the wait, so it starts short: bulk work comes in waves.
+            self._hold(await self._consumer.wait(self._channels, self._wait), live=True)
+            self._wait = min(self._wait * 2, _LONGEST_WAIT)
+        except Unavailable:
+            await asyncio.sleep(_LONGEST_WAIT)
+        return self._first(True) is not None
+
+    async def fill_live(self) -> None:
+        with suppress(Unavailable):
+            await self._fill_lane(True)
+
+    def take(self) -> list[Held]:
+        """The next chunk: live tasks if there are any, and one that must run alone by itself."""
+        if not (first := self._first(True) or self._first(False)):
+            return []
+        spare = self._spare[first.live]
+        spare.remove(first)
+        chunk = [first]
+        if not self.runs_alone(first):
+            while spare and len(chunk) < self._count and not self.runs_alone(spare[0]):
+                chunk.append(spare.popleft())
+        return chunk
+
+    def runs_alone(self, held: Held) -> bool:
+        return self._side_effects or held.suspect or held.task.attempts > 0
+
+    def paced(self, ran: int, seconds: float) -> None:
+        self._count = 1 if self._side_effects else next_count(self._count, ran, seconds)
+
+    def put_back(self, unstarted: Sequence[Held]) -> None:
+        now = time.monotonic()
+        for held in reversed(unstarted):
+            held.since = now
+            self._spare[held.live].appendleft(held)
+
+    async def share_spare(self, *, older_than: float = _SPARE_SECONDS) -> None:
+        """Hands back what has waited too long here, for another replica to run."""
+        moment = time.monotonic() - older_than
+        overdue = [held for spare in self._spare.values() for held in spare if held.since <= moment]
+        for live, spare in self._spare.items():
+            self._spare[live] = deque(held for held in spare if held.since > moment)
+        await self.hand_back(overdue)
+
+    async def ack(self, tasks: Iterable[Held]) -> None:
+        await self._release(tasks, self._consumer.ack)
+
+    async def hand_back(self, tasks: Iterable[Held]) -> None:
+        await self._release(tasks, self._consumer.hand_back)
+
+    async def hand_back_all(self) -> None:
+        for spare in self._spare.values():
+            spare.clear()
+        await self.hand_back(list(self._held.values()))
+
+    async def keep(self, *, older_than: float) -> None:
+        moment = time.monotonic() - older_than
+        if old := [held.delivery for held in self._held.values() if held.since <= moment]:
+            with suppress(Unavailable):
+                await self._consumer.keep(old)
+
+    async def _release(
+        self, tasks: Iterable[Held], answer: Callable[[Sequence[Delivery]], Awaitable[None]]
+    ) -> None:
+        deliveries = []
+        for held in tasks:
+            self._held.pop((held.task.id, held.task.run), None)
+            deliveries.append(held.delivery)
+        if deliveries:
+            with suppress(Unavailable):  # Then they are delivered again, and the catalog knows what is done.
+                await answer(deliveries)
+
+    async def _fill_lane(self, live: bool) -> bool:
+        if not self._first(live) and len(self._spare[live]) < MOST_TASKS:
+            self._hold(await self._consumer.pull(self._channels[not live], self._count), live)
+        return self._first(live) is not None
+
+    def _first(self, live: bool) -> Held | None:
+        return next((held for held in self._spare[live] if not (self.suspect_running and held.suspect)), None)
+
+    def _hold(self, deliveries: list[Delivery], live: bool) -> None:
+        now = time.monotonic()
+        for delivery in deliveries:
+            try:
+                task = _TASKS.decode(delivery.data)
+            except msgspec.DecodeError:
+                # It stays queued: during an upgrade, a replica with a newer enrichd may be able to read it.
+                if delivery.count == 1:
+                    log.error(
+                        "%s cannot read a task. Give it the catalog's version of enrichd.", self._worker
+                    )
+                continue
+            if twin := self._held.get((task.id, task.run)):
+                twin.delivery = delivery  # The queue was rebuilt while we held it. Once is enough.
+            else:
+                self._held[task.id, task.run] = held = Held(task, delivery, live, now)
+                self._spare[live].append(held)

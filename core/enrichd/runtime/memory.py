@@ -1,0 +1,34 @@
+"""How much memory a child uses, and may use. It is measured on Linux only."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from enrichd.errors import InvalidInput
+
+MEBIBYTE = 1024 * 1024
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SUPERVISOR_BYTES = 64 * MEBIBYTE
+
+
+def used_bytes(pid: int) -> int:
+    """Resident memory, less mapped files. An address-space limit would refuse Java and ONNX, which reserve far more."""
+    try:
+        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
+    except (OSError, ValueError):
+        return 0
+    return (int(resident) - int(shared)) * _PAGE_BYTES
+
+
+def limit_bytes() -> int:
+    """ENRICHD_TASK_MEMORY_MB; or else what the pod's limit leaves, and three quarters of the machine at most."""
+    if chosen := os.environ.get("ENRICHD_TASK_MEMORY_MB"):
+        if not chosen.isdecimal() or not int(chosen):
+            raise InvalidInput(f"ENRICHD_TASK_MEMORY_MB is {chosen!r}. Set it to a number, such as 2048.")
+        return int(chosen) * MEBIBYTE
+    limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE_BYTES * 3 // 4]
+    for file in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(max(int(Path(file).read_text()) - _SUPERVISOR_BYTES, _SUPERVISOR_BYTES))
+    return min(limits)

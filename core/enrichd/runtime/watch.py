@@ -1,0 +1,105 @@
+"""Follows a chunk of tasks through a child, and blames a crash or a hang on the one task that was running."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from enrichd.runtime import memory
+from enrichd.runtime.calls import Calls
+from enrichd.runtime.committer import Ended
+from enrichd.runtime.intake import Held
+from enrichd.runtime.messages import Call, Chunk, Finished
+from enrichd.runtime.process import Child, Died
+from enrichd.wire.tasks import Outcome
+
+BUDGET_SECONDS = (
+    0.25  # When cheap tasks turn slow, the chunk is cut short, so live work never waits behind it.
+)
+_LOOK_SECONDS = 0.1
+
+
+class Watch:
+    def __init__(
+        self,
+        child: Child,
+        chunk: list[Held],
+        on_ended: Callable[[Sequence[Ended], int], None],
+        on_unstarted: Callable[[Sequence[Held]], None],
+    ) -> None:
+        self._child, self._left = child, chunk
+        self._on_ended, self._on_unstarted = on_ended, on_unstarted
+        self._deadline = 0.0
+        self._dropped: tuple[Held, str] | None = None
+        self.began = self.task_began = time.monotonic()
+        self.ran = 0
+
+    @property
+    def current(self) -> Held | None:
+        return self._left[0] if self._left else None
+
+    def drop(self, held: Held, reason: str) -> None:
+        """Stops a task, at no charge, if it is still running."""
+        self._dropped = held, reason
+
+    async def run(self, worker: str, calls: Calls, seconds_allowed: float, bytes_allowed: int) -> None:
+        self._deadline = time.monotonic() + BUDGET_SECONDS
+        await self._child.send(Chunk(worker, [held.task for held in self._left], self._deadline))
+        while True:
+            try:
+                report = await self._child.receive(_LOOK_SECONDS)
+            except Died as death:
+                self._collect()
+                self._blame(self.current, f"The worker's process {death}")
+                break
+            self._collect()
+            if isinstance(report, Finished):
+                break
+            if await self._stopped(seconds_allowed, bytes_allowed):
+                break
+            if isinstance(report, Call):
+                asked = time.monotonic()
+                await self._child.send(await calls.answer(worker, report))
+                self.task_began += time.monotonic() - asked  # An absent catalog uses up no task's time.
+        self._child.clear_journal()
+        self._on_unstarted(self._left)
+        self._left = []
+
+    def _collect(self) -> None:
+        now = time.monotonic()
+        outcomes, size = self._child.new_outcomes()
+        if outcomes:
+            self._on_ended(list(zip(self._left, outcomes, strict=False)), size)
+            self._left = self._left[len(outcomes) :]
+            self.ran += len(outcomes)
+            self.task_began = now
+        if now > self._deadline and len(self._left) > 1:
+            self._on_unstarted(self._left[1:])
+            self._left = self._left[:1]
+
+    async def _stopped(self, seconds_allowed: float, bytes_allowed: int) -> bool:
+        if not (held := self.current):
+            return False
+        charged = True
+        if self._dropped and self._dropped[0] is held:
+            reason, charged = self._dropped[1], False
+        elif not held.task.scan and time.monotonic() - self.task_began > seconds_allowed:
+            reason = f"The task passed its time limit of {seconds_allowed:g} s. Raise timeoutSeconds if it needs longer."
+        elif memory.used_bytes(self._child.pid) > bytes_allowed:
+            reason = (
+                f"The task used more than {bytes_allowed // memory.MEBIBYTE} MB of memory. "
+                "Raise the worker's memory limit, or ENRICHD_TASK_MEMORY_MB, if it needs more."
+            )
+        else:
+            return False
+        await self._child.kill()
+        self._collect()
+        if self.current is held:  # Otherwise it ended just in time, and the next is not to blame.
+            self._blame(held, reason, charged=charged)
+        return True
+
+    def _blame(self, held: Held | None, reason: str, *, charged: bool = True) -> None:
+        if held:
+            seconds = max(0.0, time.monotonic() - self.task_began)
+            state = "retry" if charged else "postponed"
+            self._on_ended([(held, Outcome(held.task.id, held.task.run, state, seconds, error=reason))], 0)  # type: ignore[arg-type]
+            self._left = self._left[1:]
+            self.ran += 1
