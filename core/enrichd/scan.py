@@ -17,7 +17,7 @@ _STEP_BYTES = 8 * 1024 * 1024
 
 
 class Scan:
-    """One part of a batch's scan. What it reports is stored as it goes, and counted once however often it runs."""
+    """One part of a batch's scan. Its reports are stored as it goes, and count once if it runs again."""
 
     def __init__(self, task_id: int, run: int, order: ScanOrder, backend: Backend) -> None:
         self.pattern = order.pattern
@@ -48,10 +48,11 @@ class Scan:
 
     def note(self, text: str) -> None:
         """Adds advice to the batch's status. It must name no file."""
-        self._step.notes.append(storable(text))
+        if (note := storable(text)) not in self._step.notes:
+            self._step.notes.append(note)
 
     def split(self, parts: Sequence[Any], *, delay: float = 0) -> None:
-        """Queues a further task for each JSON value in `parts`, for any replica to take after `delay` seconds."""
+        """Queues a further task for each JSON value in `parts`, for any replica, after `delay` seconds."""
         self._step.parts, self._step.delay = list(parts), delay
         self.flush()
 

@@ -8,6 +8,7 @@ with seaweedfs(folder) as s3:
 
 import itertools
 import json
+import os
 import socket
 import subprocess
 import tempfile
@@ -70,7 +71,7 @@ def seaweedfs(folder):
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
             "master.peers": "none",
-            "master.volumeSizeLimitMB": 256,
+            "master.volumeSizeLimitMB": 4096,
             "volume.max": 1000,
             "volume.minFreeSpace": 0,
             "filer.localSocket": f"{sockets}/filer",
@@ -82,7 +83,9 @@ def seaweedfs(folder):
         }
         arguments = [f"-{name}={value}" for name, value in options.items()]
         command = [WEED, "-logtostderr=true", "server", *arguments]
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        # A new cluster waits 15 seconds before it opens any volume but the first.
+        environment = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         try:
             server = S3(ports["s3.port"])
             _wait_until_writable(server, ports["filer.port"], process, folder / "log")

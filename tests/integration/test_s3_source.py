@@ -1,0 +1,93 @@
+import random
+import subprocess
+
+import pytest
+
+from enrichd import Unprocessable
+from enrichd_workers.sources import bucket, parts
+from support.s3 import ACCESS_KEY, SECRET_KEY, seaweedfs
+from support.scanning import RecordedScan
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with seaweedfs(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(server, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return server
+
+
+def filled(s3, objects):
+    url = s3.location()
+    store = s3.store(url)
+    for key, content in objects.items():
+        store.put(key, content)
+    return url
+
+
+def put_raw(s3, url, quoted_key, content):
+    """For keys that obstore will not write."""
+    signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
+    request = ["-XPUT", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--data", content]
+    target = f"{s3.endpoint}/{url.removeprefix('s3://')}/{quoted_key}"
+    subprocess.run(["curl", "--silent", "--fail", *signing, *request, target], check=True)
+
+
+def test_objects_of_any_size_are_copied_and_folder_placeholders_are_not(s3):
+    objects = {"in/é %20#?.txt": b"a", "in/empty": b"", "in/a/large": random.Random(1).randbytes(9_000_000)}
+    url = filled(s3, objects | {"input/other": b"b"})
+    put_raw(s3, url, "in/folder/", "")
+    scan = RecordedScan("in/**", url=url + "/")
+    assert scan.files == objects
+    assert scan.problems == {}
+
+
+def test_pages_cover_every_key_once_and_jump_over_folders_that_cannot_match(s3, monkeypatch):
+    monkeypatch.setattr(bucket, "PART_FILES", 5)
+    objects = {f"{folder}/{number:02}": b"x" for folder in "abc" for number in range(20)}
+    url = filled(s3, objects)
+    assert RecordedScan(url=url).files == objects
+    scan = RecordedScan("{b,d}/*", url=url)
+    assert sorted(scan.files) == [key for key in objects if key.startswith("b/")]
+    assert len(scan.copies_by_task) <= 7  # Listing everything takes 13.
+
+
+def test_large_objects_are_spread_over_tasks(s3, monkeypatch):
+    monkeypatch.setattr(parts, "PART_CONTENT_BYTES", 100)
+    url = filled(s3, {f"video-{number}": bytes(60) for number in range(5)})
+    assert RecordedScan(url=url).copies_by_task == [2, 2, 1]
+
+
+def test_objects_that_change_after_the_listing_are_reported(s3):
+    url = filled(s3, {"kept": b"1", "replaced": b"2", "removed": b"3"})
+    store = s3.store(url)
+    first = RecordedScan(url=url, on_offer=lambda: (store.put("replaced", b"4"), store.delete("removed")))
+    assert first.files == {"kept": b"1"}
+    assert sorted(first.problems) == ["removed", "replaced"]
+    unchanged = [found.path for found in RecordedScan(url=url).offers[0] if found in first.offers[0]]
+    assert unchanged == ["kept"]
+
+
+def test_the_blob_store_is_never_scanned(s3, monkeypatch):
+    url = filled(s3, {"blobs/a": b"1", "blobs-2/b": b"2"})
+    monkeypatch.setenv("ENRICHD_BLOBS_URL", f"{url}/blobs")
+    assert list(RecordedScan(url=url).files) == ["blobs-2/b"]
+    with pytest.raises(Unprocessable, match="own blob store"):
+        RecordedScan(url=f"{url}/blobs/a")
+
+
+def test_a_source_that_cannot_be_listed_fails_with_its_cause(s3, monkeypatch):
+    with pytest.raises(Unprocessable, match="NoSuchBucket"):
+        RecordedScan(url="s3://absent")
+    url = s3.location()
+    put_raw(s3, url, "line%0Abreak", "x")
+    with pytest.raises(Unprocessable, match=r"key with a control character.*line break"):
+        RecordedScan(url=url)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
+    with pytest.raises(Unprocessable, match="SignatureDoesNotMatch"):
+        RecordedScan(url=url)

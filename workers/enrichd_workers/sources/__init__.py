@@ -1,0 +1,1 @@
+"""Workers that bring files in."""

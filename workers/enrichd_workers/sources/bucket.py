@@ -1,0 +1,170 @@
+"""One task's share of the scan of an S3 prefix: a page of the listing, or objects that a page handed on."""
+
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
+from obstore.store import S3Store
+
+from enrichd import EnrichdError, Found, Scan, Unprocessable
+from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
+from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+
+_RANGE_BYTES = 4 * 1024 * 1024
+_REQUESTS = 16  # In flight at once, each for one range at most: 64 MiB in all.
+_PAST_EVERY_NAME = "\U0010ffff"
+
+
+class BucketScan:
+    def __init__(self, scan: Scan, url: str) -> None:
+        self._scan = scan
+        self._url = url.rstrip("/") + "/"
+        self._selection = Selection(scan)
+        blobs = os.environ.get("ENRICHD_BLOBS_URL")
+        self._own = blobs and blobs.rstrip("/") + "/"
+        if self._own and self._url.startswith(self._own):
+            raise Unprocessable("The source is inside enrichd's own blob store. Keep the two apart.")
+        try:
+            self._store = S3Store.from_url(url)
+        except (BaseError, ValueError) as error:
+            raise Unprocessable(f"The source {url!r} cannot be opened: {_cause(error)}.") from None
+
+    def run(self) -> None:
+        part = self._scan.part or {}
+        # Each key's size, time and ETag.
+        objects: dict[str, list[Any]] = part.get("entries") or self._page(part.get("after"))
+        offered = [Found(key, size, modified) for key, (size, modified, _) in objects.items()]
+        now, later = Allowance().divide(self._scan.wanted(offered) if offered else [])
+        handed_on = Parts(self._scan)
+        for found in later:
+            handed_on.add(found.path, objects[found.path], size=found.size)
+        handed_on.flush()
+        with ThreadPoolExecutor(_REQUESTS) as pool:
+            for start in range(0, len(now), _REQUESTS):
+                group = now[start : start + _REQUESTS]
+                openings = [pool.submit(self._open, found, objects[found.path][2]) for found in group]
+                for found, opening in zip(group, openings, strict=True):
+                    with self._reporting(found), opening.result() as stream:
+                        self._scan.ingest(found, self._scan.copy(stream))
+
+    def _page(self, after: str | None) -> dict[str, list[Any]]:
+        """Lists the next keys, and first queues the page after them so that another replica can go on."""
+        listed = self._list(after, PART_FILES)
+        if len(listed) >= PART_FILES:
+            # The listing drops the slash of a folder's placeholder, which makes its key unfit to resume from.
+            last = next((meta for meta in reversed(listed) if meta["size"]), listed[-1])["path"]
+            self._scan.split([{"after": self._past_hopeless_folder(last)}])
+        matches = [meta for meta in listed if self._takes(meta["path"])]
+        with ThreadPoolExecutor(_REQUESTS) as pool:
+            empty = [meta["path"] for meta in matches if not meta["size"]]
+            placeholders = {
+                key for key, gone in zip(empty, pool.map(self._is_absent, empty), strict=True) if gone
+            }
+        return {
+            meta["path"]: [meta["size"], _modified(meta), meta["e_tag"]]
+            for meta in matches
+            if meta["path"] not in placeholders
+        }
+
+    def _list(self, after: str | None, count: int) -> "list[ObjectMeta]":
+        folder = self._selection.glob.prefix.rpartition("/")[0]
+        try:
+            return list(next(iter(self._store.list(folder or None, offset=after, chunk_size=count)), []))
+        except (InvalidPathError, ValueError) as error:
+            raise Unprocessable(
+                "The source holds a key with a control character or an empty, '.' or '..' segment, which "
+                "stops its listing. Rename it, or start the glob with a folder that avoids it. "
+                f"{_cause(error)}."
+            ) from None
+        except (BaseError, OSError) as error:
+            refused = re.search(r"status code: 40[0-4]|without LOCATION", str(error))
+            raise (Unprocessable if refused else EnrichdError)(
+                f"The source {self._url!r} cannot be listed: {_cause(error)}. "
+                "Check the bucket's name and the AWS_* variables."
+            ) from None
+
+    def _takes(self, key: str) -> bool:
+        if self._own and (self._url + key).startswith(self._own):
+            self._scan.note(OWN_DATA_NOTE)
+            return False
+        return bool(key) and self._selection.takes(key)
+
+    def _past_hopeless_folder(self, key: str) -> str:
+        for slash in re.finditer("/", key):
+            if not self._selection.glob.may_match_under(key[: slash.start()]):
+                return max(key, key[: slash.end()] + _PAST_EVERY_NAME)
+        return key
+
+    def _is_absent(self, key: str) -> bool:
+        """Tells the placeholder `photos/`, which is listed as `photos`, from an empty file."""
+        try:
+            self._store.head(key)
+        except (BaseError, OSError) as error:
+            return isinstance(error, FileNotFoundError)
+        return False
+
+    def _open(self, found: Found, e_tag: str | None) -> BinaryIO:
+        stream = io.BufferedReader(_Ranges(self._store, found, e_tag), min(_RANGE_BYTES, found.size + 1))
+        stream.peek(1)  # Fetches the first range in the pool's thread.
+        return cast(BinaryIO, stream)
+
+    @contextmanager
+    def _reporting(self, found: Found) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, PreconditionError):
+            self._scan.report(found.path, "skipped", "It was removed or replaced during the scan.")
+        except BaseError as error:
+            if not isinstance(error, PermissionDeniedError):
+                self._list(None, 1)  # If the whole source is away, the task is tried again instead.
+            self._scan.report(found.path, "failed", f"It cannot be read: {_cause(error)}.")
+
+
+class _Ranges(io.RawIOBase):
+    """One version of an object, read a range at a time."""
+
+    def __init__(self, store: S3Store, found: Found, e_tag: str | None) -> None:
+        self._store = store
+        self._found = found
+        self._e_tag = e_tag
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._found.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        span = self._position, min(self._position + len(buffer), self._found.size)
+        if span[0] >= span[1]:
+            return 0
+        data = self._store.get(self._found.path, options={"range": span, "if_match": self._e_tag}).bytes()
+        buffer[: len(data)] = memoryview(data)
+        self._position += len(data)
+        return len(data)
+
+
+def _modified(meta: "ObjectMeta") -> int:
+    """S3 keeps whole seconds, so the ETag fills the last digits: a rewrite within one second still shows."""
+    milliseconds = round(meta["last_modified"].timestamp() * 1000)
+    return milliseconds * 1_000_000 + zlib.crc32((meta["e_tag"] or "").encode()) % 1_000_000
+
+
+def _cause(error: Exception) -> str:
+    text = str(error).partition("\n\nDebug source")[0]
+    answer = re.search(r"<Code>(.*?)</Code>\s*<Message>(.*?)\.?</Message>", text)
+    return f"{answer[2]} ({answer[1]})" if answer else " ".join(text.split())
