@@ -8,7 +8,6 @@ with seaweedfs(folder) as s3:
 
 import itertools
 import json
-import os
 import socket
 import subprocess
 import tempfile
@@ -40,7 +39,7 @@ class S3:
         }
 
     def location(self):
-        """The URL of an empty prefix. All share one bucket, as SeaweedFS is slow to open a second."""
+        """The URL of a new, empty prefix."""
         return f"s3://{BUCKET}/place-{next(self._numbers)}"
 
     def store(self, url):
@@ -56,7 +55,7 @@ class S3:
 
 @contextmanager
 def seaweedfs(folder):
-    """Runs the server with its data in `folder`. It takes seconds to start, so share it among tests."""
+    """Runs the server with its data in `folder`. Writes stall for its first 15 seconds, so share it."""
     folder.mkdir(parents=True, exist_ok=True)
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "List", "Write"]}
@@ -83,9 +82,7 @@ def seaweedfs(folder):
         }
         arguments = [f"-{name}={value}" for name, value in options.items()]
         command = [WEED, "-logtostderr=true", "server", *arguments]
-        # A new cluster waits 15 seconds before it opens any volume but the first.
-        environment = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         try:
             server = S3(ports["s3.port"])
             _wait_until_writable(server, ports["filer.port"], process, folder / "log")
