@@ -11,7 +11,7 @@ import msgspec
 
 from enrichd.errors import EnrichdError, Forbidden, Unauthorized, Unavailable
 from enrichd.link import CatalogLink
-from enrichd.runtime.messages import Answer, Call
+from enrichd.runtime.messages import Answer, Call, ContentSource
 from enrichd.wire.scans import ScanStep
 from enrichd.wire.tasks import Reservation
 
@@ -25,8 +25,8 @@ _LONGEST_PAUSE = 1.0
 
 
 class Calls:
-    def __init__(self, link: CatalogLink) -> None:
-        self.link = link
+    def __init__(self, link: CatalogLink, content: ContentSource) -> None:
+        self.link, self.content = link, content
         self.trouble: str | None = None
         """Why the catalog cannot be used, while it cannot."""
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="catalog-link")

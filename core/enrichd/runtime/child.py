@@ -33,7 +33,6 @@ from enrichd.runtime.messages import (
     Order,
     Refused,
     Report,
-    Setup,
     line,
 )
 from enrichd.wire.control import Assignment
@@ -56,10 +55,7 @@ class Runner:
         self._decoder: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
         self._calling = threading.Lock()
         self._workers: dict[str, Worker] = {}
-        setup = self._receive()
-        assert isinstance(setup, Setup)
-        sys.path += [entry for entry in setup.import_path if entry not in sys.path]
-        self._backend = ChildBackend(self._call, setup.content, folder / "task")
+        self._backend = ChildBackend(self._call, folder / "task")
 
     def serve(self) -> None:
         while True:
@@ -67,6 +63,7 @@ class Runner:
 
     def _obey(self, order: Order) -> Report:
         if isinstance(order, Load):
+            sys.path += [entry for entry in order.import_path if entry not in sys.path]
             return self._load(order.assignment)
         assert isinstance(order, Chunk)
         return self._run_chunk(order)
@@ -91,7 +88,7 @@ class Runner:
 
     def _run_chunk(self, chunk: Chunk) -> Finished:
         worker, written = self._workers[chunk.worker], 0
-        self._backend.begin_chunk(chunk.tasks)
+        self._backend.begin_chunk(chunk.tasks, chunk.content)
         began = time.monotonic()
         for task in chunk.tasks:
             outcome = self._run(worker, task)

@@ -30,8 +30,9 @@ class Caller(Protocol):
 class ChildBackend:
     """Serves one task at a time. All of a task's files, those in TMPDIR too, are in one folder."""
 
-    def __init__(self, call: Caller, source: ContentSource, folder: Path) -> None:
-        self._call, self._source, self._folder = call, source, folder
+    def __init__(self, call: Caller, folder: Path) -> None:
+        self._call, self._folder = call, folder
+        self._source = ContentSource()
         self._tasks: Sequence[Task] = ()
         self._position = 0
         self._small: dict[str, bytes | None] = {}
@@ -40,8 +41,8 @@ class ChildBackend:
         self._keys: list[str] = []
         self._keys_used = 0
 
-    def begin_chunk(self, tasks: Sequence[Task]) -> None:
-        self._tasks, self._position = tasks, 0
+    def begin_chunk(self, tasks: Sequence[Task], source: ContentSource) -> None:
+        self._tasks, self._position, self._source = tasks, 0, source
 
     def end_task(self) -> None:
         self._position += 1

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
 from enrichd.errors import EnrichdError
+from enrichd.logs import without_data
 from enrichd.runtime.intake import MOST_TASKS, Held, Intake
 from enrichd.wire.tasks import Outcome
 
@@ -73,9 +74,7 @@ class Committer:
             elif not last_resort:
                 await self._store([(held, _refused(outcome, error))], last_resort=True)
             else:
-                log.error(
-                    "The catalog refuses any outcome of task %d (%s).", outcome.id, type(error).__name__
-                )
+                log.error("The catalog refuses any outcome of task %d (%s).", outcome.id, without_data(error))
                 await asyncio.sleep(1)
                 await self._intake.hand_back([held])
         else:

@@ -33,13 +33,9 @@ class _Tagged(msgspec.Struct, tag=True):
     pass
 
 
-class Setup(_Tagged):
-    content: ContentSource
-    import_path: list[str]
-
-
 class Load(_Tagged):
     assignment: Assignment
+    import_path: list[str]
 
 
 class Loaded(_Tagged):
@@ -57,6 +53,7 @@ class Refused(_Tagged):
 class Chunk(_Tagged):
     worker: str
     tasks: list[Task]
+    content: ContentSource
     deadline: float
     """On the monotonic clock, which processes share. Only the first task may start after it."""
 
@@ -78,7 +75,7 @@ class Answer(_Tagged):
     error: str = ""
 
 
-Order = Setup | Load | Chunk | Answer
+Order = Load | Chunk | Answer
 Report = Loaded | Refused | Finished | Call
 
 

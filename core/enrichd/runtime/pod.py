@@ -16,6 +16,7 @@ import msgspec
 import uvloop
 
 from enrichd.errors import EnrichdError, InvalidInput
+from enrichd.logs import log_to_stderr
 from enrichd.runtime.calls import Calls
 from enrichd.runtime.committer import Ended
 from enrichd.runtime.messages import ContentSource, Loaded, LoadError
@@ -32,7 +33,7 @@ _REMIND_SECONDS = 1.0
 
 def run() -> None:
     """Runs until SIGTERM, then finishes the running tasks and hands back the rest."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    log_to_stderr()
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
         uvloop.run(_serve())
@@ -45,13 +46,10 @@ def run() -> None:
 
 async def _serve() -> None:
     tenant = Tenant(_assignment())
-    source = ContentSource(
-        os.environ.get("ENRICHD_BLOBS_URL") or None, _required("ENRICHD_URL"), _required("ENRICHD_TOKEN")
-    )
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with Pool(tenant.assignment.concurrency or 1, Path(tempfile.gettempdir()), source) as pool:
+    async with Pool(tenant.assignment.concurrency or 1, Path(tempfile.gettempdir())) as pool:
         pool.warm_up(1)
         await _Pod(tenant, pool, stop).serve()
 
@@ -65,7 +63,9 @@ class _Pod:
 
         self._tenant, self._pool, self._stop = tenant, pool, stop
         self._settings = NatsSettings.from_environment()
-        self._calls = Calls(HttpLink(pool.content.url or "", pool.content.token))
+        url, token = _required("ENRICHD_URL"), _required("ENRICHD_TOKEN")
+        content = ContentSource(os.environ.get("ENRICHD_BLOBS_URL") or None, url, token)
+        self._calls = Calls(HttpLink(url, token), content)
         self._probes = Probes(tenant.assignment.name, os.environ.get("ENRICHD_METRICS_ADDRESS") or ":9090")
         self._supervisor: Supervisor | None = None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from enrichd.runtime import memory
-from enrichd.runtime.messages import ContentSource, Loaded
+from enrichd.runtime.messages import Loaded
 from enrichd.runtime.process import Child
 from enrichd.runtime.workspace import Workspace
 from enrichd.wire.control import Assignment
@@ -44,8 +44,7 @@ class _Request:
 
 
 class Pool:
-    def __init__(self, cores: int, temporary_folder: Path, content: ContentSource) -> None:
-        self.content = content
+    def __init__(self, cores: int, temporary_folder: Path) -> None:
         self.memory_limit = memory.limit_bytes()
         self._cores = cores
         self._workspace = Workspace(temporary_folder)
@@ -66,9 +65,7 @@ class Pool:
 
     def warm_up(self, count: int) -> None:
         """Starts children ahead of need, so that they import while this process does."""
-        self._idle += [
-            Child(self._workspace.folder, self.content, {}) for _ in range(min(count, self._cores))
-        ]
+        self._idle += [Child(self._workspace.folder, {}) for _ in range(min(count, self._cores))]
 
     def limit(self, tenant: Tenant) -> int:
         """How many children a worker may use at once. A model spreads over the cores by itself."""
@@ -152,7 +149,7 @@ class Pool:
         if not ready and worth_waiting and now - request.made < tenant.patience:
             return None
         if not free:
-            return Child(self._workspace.folder, self.content, tenant.environment)
+            return Child(self._workspace.folder, tenant.environment)
         child = max(ready or free, key=lambda each: (each.owner == name, each.since))
         self._idle.remove(child)
         return child

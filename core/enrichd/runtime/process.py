@@ -16,14 +16,12 @@ import msgspec
 
 from enrichd.runtime.messages import (
     Chunk,
-    ContentSource,
     Load,
     Loaded,
     LoadError,
     Order,
     Refused,
     Report,
-    Setup,
     line,
 )
 from enrichd.runtime.workspace import remove
@@ -42,7 +40,7 @@ class Died(Exception):
 class Child:
     """Leads a process group of its own, so that whatever it starts ends with it."""
 
-    def __init__(self, workspace: Path, content: ContentSource, environment: Mapping[str, str]) -> None:
+    def __init__(self, workspace: Path, environment: Mapping[str, str]) -> None:
         self.environment = environment
         self.loaded: dict[str, Loaded] = {}
         self.owner: str | None = None
@@ -55,7 +53,6 @@ class Child:
         lifeline, self._lifeline = os.pipe()
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._ending: asyncio.Task[None] | None = None
-        self._socket.sendall(line(Setup(content, [*sys.path, str(Path.cwd())])))
         passed = (theirs.fileno(), self._journal, lifeline)
         with theirs:
             # -P keeps a file in the working folder from shadowing a library. -u shows each print at once.
@@ -76,7 +73,7 @@ class Child:
 
     async def load(self, assignment: Assignment) -> Loaded:
         """Waits for as long as it takes, since `prepare` may download a model."""
-        await self.send(Load(assignment))
+        await self.send(Load(assignment, [*map(str, sys.path), str(Path.cwd())]))
         try:
             while not (report := await self.receive(1)):
                 pass

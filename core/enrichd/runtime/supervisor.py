@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from enrichd.errors import Conflict, EnrichdError, NotFound
+from enrichd.logs import without_data
 from enrichd.queue import ACK_WAIT_SECONDS, Consumer
 from enrichd.runtime.calls import Calls
 from enrichd.runtime.committer import Committer, Ended
@@ -121,7 +122,10 @@ class Supervisor:
         try:
             async with self._pool.child(self._tenant, urgent=self._intake.has_live) as child:
                 await self._pool.load(self._tenant, child)
-                self.problem = None
+                if self.problem:
+                    self.problem = None
+                    with suppress(EnrichdError):
+                        await self.register()  # That clears the problem from its status.
                 if time.monotonic() - asked > 0.01:
                     await self._intake.fill_live()
                 chunk = self._intake.take() if self._active.is_set() else []
@@ -157,7 +161,7 @@ class Supervisor:
         try:
             held.started = await self._calls.patiently(self._calls.link.start, self.name, run)
         except Exception as error:
-            log.error("The catalog could not start task %d (%s).", run.id, type(error).__name__)
+            log.error("The catalog could not start task %d (%s).", run.id, without_data(error))
             await asyncio.sleep(_BEAT_SECONDS)
             await self._intake.hand_back([held])
             return False
@@ -214,8 +218,9 @@ class Supervisor:
             if not running and self._active.is_set() and now - self._heard < _IDLE_PULSE_SECONDS - 0.1:
                 continue
             runs = [Run(held.task.id, held.task.run) for held in running.values()]
+            pulse = Pulse(self._registration.revision, runs)
             try:
-                standing = await self._ask(Pulse(self._registration.revision, runs))
+                standing = await self._calls.patiently(self._calls.link.pulse, self.name, pulse)
                 for watch, held in running.items():
                     if held.task.id in standing.stale:
                         watch.drop(held, "The task is no longer wanted.")
@@ -226,13 +231,7 @@ class Supervisor:
             except (NotFound, Conflict):
                 pass
             except Exception as error:
-                log.error("The catalog could not take %s's pulse (%s).", self.name, type(error).__name__)
-
-    async def _ask(self, pulse: Pulse) -> Standing:
-        try:
-            return await self._calls.patiently(self._calls.link.pulse, self.name, pulse)
-        except NotFound:
-            return Standing(False, [run.id for run in pulse.running])
+                log.error("The catalog could not take %s's pulse (%s).", self.name, without_data(error))
 
 
 async def report(calls: Calls, tenant: Tenant, error: LoadError) -> bool:

@@ -42,7 +42,9 @@ class Watch:
 
     async def run(self, worker: str, calls: Calls, seconds_allowed: float, bytes_allowed: int) -> None:
         self._deadline = time.monotonic() + BUDGET_SECONDS
-        await self._child.send(Chunk(worker, [held.task for held in self._left], self._deadline))
+        await self._child.send(
+            Chunk(worker, [held.task for held in self._left], calls.content, self._deadline)
+        )
         while True:
             try:
                 report = await self._child.receive(_LOOK_SECONDS)
