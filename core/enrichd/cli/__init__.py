@@ -74,7 +74,8 @@ class _Enrichd(click.Group):
             _complain(str(error))
             ctx.exit(_EXIT_CODES.get(error.status, 1))
         except KeyboardInterrupt:
-            tell("\nInterrupted.")
+            tell()
+            tell("Interrupted.")
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             # The reader, such as `head`, has had enough. Python would complain as it flushes at exit.

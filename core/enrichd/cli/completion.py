@@ -21,9 +21,9 @@ def completion(ctx: click.Context, shell: str) -> None:
 
 
 def worker_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from enrichd.cli.workers import available
+    from enrichd.runtime.loading import available_workers
 
-    return [name for name in available() if name.startswith(typed)]
+    return [name for name in available_workers() if name.startswith(typed)]
 
 
 def catalog_paths(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 _URL_FILE = "url"
+KNOCK_FILE = "knock"
+"""A command that finds the data folder in use leaves this file, and `enrichd run` then starts to listen."""
 _LOCK_PATIENCE_SECONDS = 20  # Commands in one pipeline or loop take turns at the data folder.
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
@@ -123,7 +125,9 @@ class Target:
                 except Conflict:
                     if time.monotonic() > deadline:
                         raise
-                    time.sleep(0.2)
+                    (knock := self.data / KNOCK_FILE).touch()
+                    time.sleep(0.5)
+                    knock.unlink(missing_ok=True)
             yield stack.enter_context(client)
 
     def _embed(self, stack: ExitStack, create: bool) -> Client:

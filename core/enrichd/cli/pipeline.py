@@ -207,6 +207,7 @@ def reprocess(
     if not (path or worker or failed or outdated or everything or dry_run):
         raise click.UsageError("Choose the tasks: PATH, --worker, --failed, --outdated or --all.")
     path = catalog_path(path) if path and not path.startswith(("**", "{")) else path
+    path = path or (None if worker or failed or outdated else "/")
     with target.connect() as client:
         queued = client.tasks.reprocess(Reprocess(_known(client, worker), path, failed, outdated, dry_run))
     if as_json:
