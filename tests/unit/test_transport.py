@@ -7,10 +7,10 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from support.processes import free_port
-from support.receiver import Receiver
 
 from enrichd import Client, errors
+from support.processes import free_port
+from support.receiver import Receiver
 
 NO_WORKERS = b'HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n{"items":[]}'
 

@@ -32,6 +32,7 @@ _SECTIONS = {
         "workers": "workers:workers",
         "try": "trial:try_",
         "validate": "workers:validate",
+        "models": "models:models",
     },
     "Roles of pods": {"serve": "roles:serve", "worker": "roles:worker", "operator": "roles:operator"},
     "Shell": {"completion": "completion:completion"},

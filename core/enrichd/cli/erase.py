@@ -46,7 +46,7 @@ def erase(
     lift: str | None,
     as_json: bool,
 ) -> None:
-    """Erase files for good, with their copies and all that was derived from them.
+    """Erase files for good, with their copies and derived files.
 
     It shows the plan and asks. PATHS may also be the oids of files or entities. Tombstones keep a scan or an
     upload from bringing the files back. The source files that a scan read are named, and never deleted.

@@ -40,9 +40,9 @@ def search(
     pairs: tuple[str, ...],
     **listing: Any,
 ) -> None:
-    """Find files by their text, properties, names and all that was derived from them.
+    """Find files by their text, names and properties.
 
-    Every word must occur. Case and accents are ignored, and double quotes make a phrase.
+    It looks in all that was derived from a file too. Every word must occur. Case and accents are ignored, and double quotes make a phrase.
 
     \b
     Examples:

@@ -23,7 +23,7 @@ from enrichd.cli.report import gather, print_report
 from enrichd.cli.terminal import Table, say, say_json, style, tell
 from enrichd.errors import Conflict, EnrichdError
 from enrichd.local import Engine, Progress
-from enrichd.resources import DataWorker
+from enrichd.resources import DataWorker, default_workers
 from enrichd.wire.control import BatchRequest, BatchStatus
 
 T = TypeVar("T")
@@ -63,7 +63,9 @@ def up(data: Path, resources: list[Resource], *, host: str, port: int, nats: str
     async def work() -> None:
         tell("Starting the workers.")
         async with _engine(data, resources, nats) as engine, _listening(engine, host, port) as (url, token):
-            names = [it.name for it in resources if isinstance(it, DataWorker)]
+            names = [
+                it.name for it in resources if isinstance(it, DataWorker) and it.name not in engine.left_out
+            ]
             declared = {it.name for it in resources if not isinstance(it, DataWorker)}
             batches = [batch for batch in engine.catalog.batches.list() if batch.id in declared]
             rows = [
@@ -82,19 +84,25 @@ def up(data: Path, resources: list[Resource], *, host: str, port: int, nats: str
         _until_signal(work(), "")
 
 
-def _engine(data: Path, resources: list[Resource], nats: str | None) -> Engine:
+@asynccontextmanager
+async def _engine(data: Path, resources: list[Resource], nats: str | None) -> AsyncIterator[Engine]:
     if url := announced_url(data):
         raise Conflict(
             f"enrichd is already running on the data folder {data}, at {url}. "
             "Stop it first, hand it files with `enrichd put`, or name another folder with --data."
         )
-    return Engine(
+    async with Engine(
         data,
         resources,
         nats_url=nats,
         database_url=os.environ.get("ENRICHD_DATABASE_URL") or None,
         blobs_url=os.environ.get("ENRICHD_BLOBS_URL") or None,
-    )
+        # A program that this machine lacks should cost its own worker's results, and not the whole run.
+        optional=[worker.name for worker in default_workers() if worker in resources],
+    ) as engine:
+        for name, reason in engine.left_out.items():
+            tell(style("Warning: ", "notable"), f"{name} is left out. {reason}")
+        yield engine
 
 
 async def _settle(engine: Engine, on_progress: Callable[[Progress], None]) -> Progress:

@@ -24,7 +24,7 @@ _BATCH_LOOKS: dict[str, Look] = {"complete": "good", "failed": "bad", "running":
 @click.command()
 @client_options
 def status(target: Target, as_json: bool) -> None:
-    """Show what the catalog holds, and how its workers and batches are doing.
+    """Show the totals, and how workers and batches are doing.
 
     \b
     Examples:
@@ -216,4 +216,4 @@ def reprocess(
         detail = f": {wording.tally(queued.by_worker, most=20)}" if queued.tasks else ""
         say(f"{'Would queue' if dry_run else 'Queued'} {wording.count(queued.tasks, 'task')}{detail}.")
     if target.embedded and queued.tasks and not dry_run:
-        tell("No workers are running. The next `enrichd run` or `enrichd up` takes them up.")
+        tell("No workers are running. Start `enrichd run` or `enrichd up` again, with the same workers.")

@@ -37,7 +37,7 @@ def worker() -> None:
 
 @click.command()
 def operator() -> None:
-    """Turn DataWorkers and GlobBatches into Deployments, and scale them.
+    """Turn resources into Deployments, and scale them.
 
     It serves the namespace ENRICHD_NAMESPACE, and reaches the catalog with ENRICHD_URL and ENRICHD_TOKEN.
 

@@ -50,7 +50,7 @@ def say(*parts: object) -> None:
 
 def tell(*parts: object) -> None:
     """Prints a line about the result, on standard error, where no script reads it."""
-    click.echo(joined(*parts), err=True)
+    click.echo(joined(*parts), file=sys.stderr)  # Looked up each time, as a progress bar replaces it.
 
 
 def say_lines(text: str, *, indent: str = "  ") -> None:

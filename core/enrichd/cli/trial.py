@@ -49,10 +49,10 @@ def try_(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    """Run one worker on one file and print its outputs, storing nothing.
+    """Run one worker on one file and print its outputs.
 
     WORKER is a name, module:Class, a .py file or a manifest (workers.yaml:NAME if it holds several). A worker
-    that reads extracted text is given the file's text. The worker really runs: a webhook really sends.
+    that reads extracted text is given the file's text. Nothing is stored, but a webhook really sends.
 
     \b
     Examples:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.argument("name", required=False, shell_complete=worker_names)
 @json_option
 def workers(name: str | None, as_json: bool) -> None:
-    """List the workers that are installed, or describe one with its config.
+    """List the installed workers, or describe one with its config.
 
     `enrichd status` shows those that are running.
 
@@ -117,7 +117,7 @@ def _default(schema: dict[str, Any]) -> str:
 @click.option("-f", "--file", "more", multiple=True, type=click.Path(path_type=Path), hidden=True)
 @json_option
 def validate(files: tuple[Path, ...], more: tuple[Path, ...], as_json: bool) -> None:
-    """Check manifests, with each worker's code and config, or CAF's batch JSON.
+    """Check manifests, with their code and config, or a CAF batch.
 
     It imports each worker's code, as a run would, and calls none of its methods.
 
