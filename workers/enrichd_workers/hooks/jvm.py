@@ -1,0 +1,87 @@
+"""One long-lived JVM that runs host.groovy, and speaks to it in lines of JSON."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from enrichd import EnrichdError
+
+_HOST = Path(__file__).with_name("host.groovy")
+# The `groovy` launcher loads some 70 jars and an optimising compiler, and takes over twice as long to start.
+_OPTIONS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dfile.encoding=UTF-8"]
+# The JVM's own warnings go to standard output unless they are told otherwise.
+_QUIET = ["-XX:+DisplayVMOutputToStderr", "-Xlog:disable", "-XX:+ExitOnOutOfMemoryError"]
+
+
+def command(groovy_home: Path | None, class_path: list[Path], heap_megabytes: int) -> list[str]:
+    java_home = os.environ.get("JAVA_HOME")
+    java = (java_home and shutil.which("java", path=Path(java_home, "bin"))) or shutil.which("java")
+    if not java:
+        raise EnrichdError(
+            "Java is not installed. Install version 17 or later, such as `default-jre-headless`."
+        )
+    jars = os.pathsep.join(map(str, [_libraries(groovy_home) / "*", *class_path]))
+    return [
+        java,
+        *_OPTIONS,
+        *_QUIET,
+        f"-Xmx{heap_megabytes}m",
+        "-cp",
+        jars,
+        "groovy.ui.GroovyMain",
+        str(_HOST),
+    ]
+
+
+def _libraries(groovy_home: Path | None) -> Path:
+    if chosen := groovy_home or os.environ.get("GROOVY_HOME"):
+        homes = [Path(chosen)]
+    elif launcher := shutil.which("groovy"):
+        prefix = Path(launcher).resolve().parents[1]
+        homes = [prefix, prefix / "libexec", prefix / "libexec" / "groovy"]  # An archive, Homebrew, conda.
+    else:
+        homes = []
+    for home in homes:
+        if any(home.glob("lib/groovy-json*.jar")):
+            return home / "lib"
+    raise EnrichdError(
+        "Groovy was not found. Install Groovy 5 and put `groovy` on PATH, or name its folder in GROOVY_HOME "
+        "or config.groovyHome."
+    )
+
+
+class Jvm:
+    """It ends when its input closes, so it does not outlive this process."""
+
+    def __init__(self, command: list[str]) -> None:
+        # File names are decoded by the locale, which a container often leaves unset.
+        environment = {"LANG": "C.UTF-8"} | dict(os.environ)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def exchange(self, message: dict[str, Any]) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
+            line = self._process.stdout.readline()
+        except BrokenPipeError:
+            line = b""
+        if not line:
+            raise RuntimeError(
+                f"The JVM exited with status {self._process.wait()}. A script called System.exit, or needs more "
+                "than config.heapMegabytes."
+            )
+        return json.loads(line)
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.communicate()
