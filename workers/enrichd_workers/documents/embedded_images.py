@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 
 from enrichd import Handles, Unprocessable, Work, Worker
 from enrichd_workers.documents import formats, packages
+from enrichd_workers.documents.formats import DOC, PDF, PPT, RTF
 from enrichd_workers.documents.reading import Source, source_of
 from enrichd_workers.images.loading import MAX_DECODED_PIXELS, opened
 
 MAX_PICTURE_BYTES = 128 * 1024 * 1024
 
-_LEGACY = [formats.RTF, "application/msword", "application/vnd.ms-powerpoint"]
 _PREVIEWS = ("docProps/", "Thumbnails/")  # Pictures of the document, and not in it.
 _WHOLE_PAGE = 0.85
 
@@ -23,7 +23,7 @@ Pictures = Iterator[tuple[bytes, dict[str, Any]]]
 
 
 class EmbeddedImages(Worker):
-    handles = Handles(mime_types=[formats.PDF, *formats.PACKAGE_TYPES, *_LEGACY])
+    handles = Handles(mime_types=[PDF, RTF, DOC, PPT, *formats.PACKAGE_TYPES])
 
     class Config(BaseModel):
         min_size: int = Field(default=16, ge=1, description="Pictures with a shorter side are left out.")
@@ -44,12 +44,16 @@ class EmbeddedImages(Worker):
 
     def _pictures(self, work: Work) -> Pictures:
         source, mime_type = source_of(work), formats.canonical(work.element.mime_type or "")
-        if mime_type == formats.PDF:
+        if mime_type == PDF:
             return self._from_pdf(source)
-        if mime_type in _LEGACY:
-            from enrichd_workers.documents.office import pictures_in
+        if mime_type == RTF:
+            from enrichd_workers.documents import office
 
-            return ((content, {}) for content in pictures_in(source, mime_type))
+            return ((content, {}) for content in office.pictures_in(source, RTF))
+        if mime_type in (DOC, PPT):
+            from enrichd_workers.documents import compound
+
+            return ((content, {}) for content in compound.pictures_in(source))
         return _from_package(source)
 
     def _from_pdf(self, source: Source) -> Pictures:

@@ -12,11 +12,15 @@ MBOX = "application/mbox"
 RTF = "application/rtf"
 EPUB = "application/epub+zip"
 ZIP = "application/zip"
+DOC = "application/msword"
+PPT = "application/vnd.ms-powerpoint"
+MSG = "application/vnd.ms-outlook"
 _OOXML = "application/vnd.openxmlformats-officedocument."
 DOCX = _OOXML + "wordprocessingml.document"
 XLSX = _OOXML + "spreadsheetml.sheet"
 PPTX = _OOXML + "presentationml.presentation"
 _ODF = "application/vnd.oasis.opendocument."
+ODT = _ODF + "text"
 
 # Office's zipped formats, each with the plain one whose reader it shares.
 OFFICE_PACKAGES = {
@@ -34,7 +38,7 @@ OFFICE_PACKAGES = {
 XLSB = "application/vnd.ms-excel.sheet.binary.macroenabled.12"
 _OTHER_PACKAGES = {
     ".xlsb": XLSB,
-    ".odt": _ODF + "text",
+    ".odt": ODT,
     ".ods": _ODF + "spreadsheet",
     ".odp": _ODF + "presentation",
     ".ott": _ODF + "text-template",
@@ -43,10 +47,10 @@ _OTHER_PACKAGES = {
     ".epub": EPUB,
 }
 _COMPOUND = {
-    ".doc": "application/msword",
+    ".doc": DOC,
     ".xls": "application/vnd.ms-excel",
-    ".ppt": "application/vnd.ms-powerpoint",
-    ".msg": "application/vnd.ms-outlook",
+    ".ppt": PPT,
+    ".msg": MSG,
 }
 _TEXTUAL = {
     ".eml": MAIL,

@@ -44,7 +44,8 @@ def libmagic() -> "ModuleType":
         import magic
     except ImportError as error:
         raise EnrichdError(
-            "libmagic is not installed. Install it with `apt-get install libmagic1` or `brew install libmagic`."
+            "libmagic is not installed. Install it with `apt-get install libmagic1` or "
+            "`brew install libmagic`."
         ) from error
     return magic
 

@@ -1,6 +1,7 @@
 """Reads Office, OpenDocument, RTF and EPUB files with xberg."""
 
 import asyncio
+import json
 import re
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import xberg
 
 from enrichd import Unprocessable
-from enrichd_workers.documents import formats, packages
+from enrichd_workers.documents import compound, formats, packages
 from enrichd_workers.documents.reading import Document, Source, damaged, encrypted, size_of
 
 MAX_BYTES = 512 * 1024 * 1024  # xberg holds the whole file in memory.
@@ -17,23 +18,47 @@ _READ_AS = {
     **dict(formats.OFFICE_PACKAGES.values()),
     formats.XLSB: "application/vnd.ms-excel.sheet.binary.macroEnabled.12",
 }
+_WITH_MARGINS = (formats.DOCX, formats.DOC, formats.ODT)
 _PICTURE_MARK = re.compile(r"^\[Image(?:: (.*))?\]$", re.MULTILINE)
+_COMMENT_MARK = re.compile(r"\[cmt:\d+\]")
 
 
 def read_office(source: Source, mime_type: str) -> Document:
     found = _extracted(source, mime_type, pictures=False)
     about = found.metadata
-    slides = about.format and about.format.pptx and about.format.pptx.slide_count
+    # OpenDocument's `creator` is whoever saved the file last.
+    first_author = json.loads((about.additional or {}).get("initial_creator", "null"))
     return Document(
-        [_PICTURE_MARK.sub(r"\1", found.content).strip()],
-        title=_legible(about.title),
-        author=_legible(", ".join(about.authors or [])),
-        page_count=about.pages.total_count if about.pages else slides or None,
+        [_COMMENT_MARK.sub("", _PICTURE_MARK.sub(r"\1", found.content)).strip(), *_margins(found)],
+        title=_legible(about.subject if mime_type == formats.MSG else about.title),
+        author=_legible(first_author or ", ".join(about.authors or [])),
+        page_count=_page_count(about),
+        attachments=list(compound.attachments_in(source)) if mime_type == formats.MSG else [],
     )
 
 
 def pictures_in(source: Source, mime_type: str) -> list[bytes]:
     return [bytes(image.data) for image in _extracted(source, mime_type, pictures=True).images or []]
+
+
+def _page_count(about: xberg.Metadata) -> int | None:
+    """As the program that saved the file counted them. xberg's own count is a guess from page breaks."""
+    details = json.loads(str(about.format)) if about.format else {}
+    stated = details.get("slide_count") or (details.get("app_properties") or {}).get("pages")
+    return stated or (
+        about.pages.total_count if about.pages and details.get("format_type") != "docx" else None
+    )
+
+
+def _margins(found: xberg.ExtractedDocument) -> list[str]:
+    """Page headers and footers, which hold letterheads. xberg keeps them out of its text."""
+    nodes = found.document.nodes if found.document else []
+    texts = (
+        json.loads(str(node.content)).get("text")
+        for node in nodes
+        if str(node.content_layer) in ("header", "footer")
+    )
+    return [f"\n\n{text}" for text in dict.fromkeys(texts) if text]
 
 
 def _extracted(source: Source, mime_type: str, *, pictures: bool) -> xberg.ExtractedDocument:
@@ -42,13 +67,17 @@ def _extracted(source: Source, mime_type: str, *, pictures: bool) -> xberg.Extra
     if mime_type in formats.PACKAGE_TYPES:
         with packages.opened(source):
             pass
+    elif mime_type in formats.COMPOUND_TYPES:
+        compound.check_readable(source)
+    read_as = _READ_AS.get(mime_type, mime_type.removesuffix("-template"))
+    config = _config(pictures=pictures, structure=read_as in _WITH_MARGINS)
     given = xberg.ExtractInput(
         kind="bytes",
         bytes=source.read_bytes() if isinstance(source, Path) else source,
-        mime_type=_READ_AS.get(mime_type, mime_type.removesuffix("-template")),
+        mime_type=read_as,
     )
     try:
-        return _loop().run_until_complete(xberg.extract(given, _config(pictures))).results[0]
+        return _loop().run_until_complete(xberg.extract(given, config)).results[0]
     except (RuntimeError, ValueError, IndexError, xberg.XbergError) as error:
         # Its own message may quote the content, so it is neither shown nor chained.
         locked = re.search("password|encrypt", str(error), re.IGNORECASE)
@@ -61,12 +90,14 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 @cache
-def _config(pictures: bool) -> xberg.ExtractionConfig:
+def _config(*, pictures: bool, structure: bool) -> xberg.ExtractionConfig:
     return xberg.ExtractionConfig(
         use_cache=False,  # A cache would keep text after its file was erased.
         disable_ocr=True,
+        max_archive_depth=0,  # Attachments go through our own readers and their guards.
         enable_quality_processing=False,
         escape_markdown=False,
+        include_document_structure=structure,
         mime_detection_policy="trust_extension",
         images=xberg.ImageExtractionConfig(extract_images=True) if pictures else None,
         content_filter=xberg.ContentFilterConfig(

@@ -27,8 +27,9 @@ def opened(source: Source) -> Iterator[pdfium.PdfDocument]:
         raise (encrypted if locked else damaged)("PDF") from error
 
 
-def pages(pdf: pdfium.PdfDocument) -> Iterator[pdfium.PdfPage]:
-    for number in range(len(pdf)):
+def pages(pdf: pdfium.PdfDocument, numbers: list[int] | None = None) -> Iterator[pdfium.PdfPage]:
+    """Each page is closed before the next is opened, so that memory stays flat."""
+    for number in range(len(pdf)) if numbers is None else numbers:
         with closing(pdf[number]) as page:
             yield page
 

@@ -11,7 +11,7 @@ _PIECE = 1024 * 1024
 
 
 def decoded(source: Source, charset: str | None = None) -> Iterator[str]:
-    """Yields whole lines, about a megabyte at a time. `charset` is the encoding that a mail's header states."""
+    """Yields whole lines, about a megabyte at a time. `charset` is what a mail's header states."""
     with stream_of(source) as stream:
         encoding = _encoding(stream, charset)
         stream.seek(0)

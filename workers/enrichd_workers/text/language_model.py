@@ -4,7 +4,6 @@ The packaged model takes most of a second and over 100 MB to decompress, in ever
 once into the model cache and mapped from there, which costs next to nothing and is shared among processes.
 """
 
-import os
 import shutil
 import tempfile
 from contextlib import suppress
@@ -14,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import py3langid
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from enrichd_workers.models.cache import cache_folder
 
 _ARRAYS = ("nb_ptc", "nb_pc", "nb_classes", "tk_nextmove", "tk_output", "tk_row")
 
@@ -29,9 +30,7 @@ def identifier() -> LanguageIdentifier:
 
 
 def _folder() -> Path:
-    cache_home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    models = os.environ.get("ENRICHD_MODELS") or Path(cache_home, "enrichd", "models")
-    return Path(models, f"py3langid-{py3langid.__version__}")
+    return cache_folder() / f"py3langid-{py3langid.__version__}"
 
 
 def _mapped(folder: Path) -> LanguageIdentifier:
