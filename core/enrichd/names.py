@@ -1,6 +1,7 @@
 """The rules for the names and values that people and workers hand to the catalog."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ MAX_MESSAGE_BYTES = 256 * 1024
 
 _TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 _MIME_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _DOT_SEGMENT = re.compile(r"/\.{0,2}(?:/|\Z)")
 
@@ -38,6 +40,20 @@ def check_label(what: str, name: str, *, longest: int = 200) -> str:
     if not isinstance(name, str) or not name.strip() or len(name) > longest or _UNSTORABLE.search(name):
         raise InvalidInput(f"A {what} must be text of 1 to {longest} characters, with no NUL in it.")
     return name
+
+
+def check_title(title: str) -> str:
+    return check_label("title", title, longest=MAX_TITLE_LENGTH)
+
+
+def is_sha256(text: str) -> bool:
+    return _SHA256.fullmatch(text) is not None
+
+
+def checked_properties(properties: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {
+        check_label("property's name", name): json_value(value) for name, value in (properties or {}).items()
+    }
 
 
 def check_mime_type(mime_type: str) -> str:

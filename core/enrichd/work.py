@@ -101,7 +101,7 @@ class Work:
         """Sets a property to a JSON value, on the element or on its `source` or `original`."""
         if on not in ("element", "source", "original"):
             raise InvalidInput("work.set takes on='element', on='source' or on='original'.")
-        self.outcome.properties.setdefault(on, {}).update(_checked({name: value}))
+        self.outcome.properties.setdefault(on, {}).update(names.checked_properties({name: value}))
 
     def set_type(self, mime_type: str) -> None:
         self.outcome.mime_type = names.check_mime_type(mime_type)
@@ -137,7 +137,9 @@ class Work:
         self._inlined += len(stored.data or b"")
         mime_type = mime_type and names.check_mime_type(mime_type)
         self.outcome.derived.append(
-            DerivedFile(dtype, stored, mime_type, index, extension, preview, _checked(properties))
+            DerivedFile(
+                dtype, stored, mime_type, index, extension, preview, names.checked_properties(properties)
+            )
         )
 
     def entity(self, concept: str, title: str, *, properties: Mapping[str, Any] | None = None) -> Entity:
@@ -146,7 +148,9 @@ class Work:
         if key not in self._entities:
             self._entities[key] = Entity(len(self.outcome.entities))
             self.outcome.entities.append(EntityOutput(*key))
-        self.outcome.entities[self._entities[key].position].properties.update(_checked(properties))
+        self.outcome.entities[self._entities[key].position].properties.update(
+            names.checked_properties(properties)
+        )
         return self._entities[key]
 
     def mention(
@@ -182,7 +186,10 @@ class Work:
         """Relates two of: this task's entities, `element`, `source` and `original`."""
         self.outcome.relationships.append(
             RelationshipOutput(
-                names.check_label("concept", concept), self._end(start), self._end(end), _checked(properties)
+                names.check_label("concept", concept),
+                self._end(start),
+                self._end(end),
+                names.checked_properties(properties),
             )
         )
 
@@ -215,13 +222,4 @@ class Work:
 
 
 def _title(text: str) -> str:
-    return names.check_label(
-        "title", names.storable(text)[: names.MAX_TITLE_LENGTH], longest=names.MAX_TITLE_LENGTH
-    )
-
-
-def _checked(properties: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {
-        names.check_label("property's name", name): names.json_value(value)
-        for name, value in (properties or {}).items()
-    }
+    return names.check_title(names.storable(text)[: names.MAX_TITLE_LENGTH])

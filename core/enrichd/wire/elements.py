@@ -123,3 +123,14 @@ class Change(Message):
     dtype: str | None
     property: str | None
     writer: str | None
+
+
+class Announcement(Message):
+    """A change as it goes out on `changes.<action>`, with no names."""
+
+    cursor: str
+    action: Action
+    oid: str
+    tstamp: str
+    kind: Kind
+    mime_type: str | None

@@ -6,7 +6,7 @@ import msgspec
 
 from enrichd.wire import Lean
 from enrichd.wire.control import ScanProblem
-from enrichd.wire.tasks import Content
+from enrichd.wire.tasks import Content, Tick
 
 
 class Found(msgspec.Struct, array_like=True, gc=False):
@@ -26,8 +26,8 @@ class Copied(Lean):
 
 
 class ScanStep(Lean):
-    id: int
-    run: int
+    id: Tick
+    run: Tick
     offered: list[Found] = []
     copied: list[Copied] = []
     problems: list[ScanProblem] = []

@@ -1,12 +1,16 @@
 """The task loop: what a worker receives from the queue and sends to the catalog."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from enrichd.wire import Lean
 from enrichd.wire.elements import Element
 
 # Content up to this size travels inside the commit and lives in SQL, which spares it a file and an fsync.
 SMALL_CONTENT_BYTES = 64 * 1024
+
+Tick = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class Content(Lean):
@@ -27,8 +31,8 @@ class ScanOrder(Lean):
 class Task(Lean):
     """A message on `work.<worker>.<lane>`."""
 
-    id: int
-    run: int
+    id: Tick
+    run: Tick
     key: str
     """The idempotency key."""
     element: Element | None = None
@@ -85,8 +89,8 @@ class Emission(Lean):
 class Outcome(Lean):
     """How one run ended. `retry` is charged an attempt and `postponed` is not. Only `done` stores outputs."""
 
-    id: int
-    run: int
+    id: Tick
+    run: Tick
     state: Literal["done", "skipped", "failed", "retry", "postponed"] = "done"
     seconds: float = 0
     started: bool = False
@@ -121,8 +125,8 @@ class Registration(Lean):
 
 
 class Run(Lean):
-    id: int
-    run: int
+    id: Tick
+    run: Tick
 
 
 class Pulse(Lean):

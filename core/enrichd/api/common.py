@@ -1,0 +1,28 @@
+"""Parameters and helpers that the routes share."""
+
+from typing import Annotated, Any
+from urllib.parse import unquote_to_bytes
+
+from litestar import Request
+from litestar.di import NamedDependency
+from litestar.params import (
+    QueryParameter,
+    SkipValidation,
+)
+
+from enrichd.catalog import Catalog
+from enrichd.errors import InvalidInput
+
+AnyRequest = Request[Any, Any, Any]
+Desks = NamedDependency[SkipValidation[Catalog]]
+After = Annotated[str | None, QueryParameter(description="The `next` of the previous page.")]
+Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
+
+
+def raw_tail(request: AnyRequest, segments: int) -> str:
+    """The URL's path after its first segments, exactly as it was sent: the router drops slashes that matter."""
+    raw = request.scope["raw_path"].partition(b"?")[0].split(b"/", segments + 1)
+    try:
+        return unquote_to_bytes(raw[-1] if len(raw) > segments + 1 else b"").decode()
+    except UnicodeDecodeError:
+        raise InvalidInput("The URL's path is not UTF-8. Percent-encode its UTF-8 bytes.") from None

@@ -1,0 +1,1 @@
+"""The database beneath the catalog: connections, dialects, the schema and plain row types."""

@@ -1,0 +1,48 @@
+"""The full-text index: FTS5 on SQLite, a GIN index on PostgreSQL. Both hold terms that are already folded."""
+
+from typing import Any
+
+from enrichd.catalog.storage.sql import Sql
+
+_MERGE_PAGES = 500
+
+
+def add(sql: Sql, passage: int, oid: int, root: int, field: str, terms: str, text: str) -> None:
+    sql.later(
+        "INSERT INTO passages (id, oid, root, field, terms, text) VALUES (?, ?, ?, ?, ?, ?)",
+        (passage, oid, root, field, terms, text),
+    )
+    if not sql.postgres:
+        sql.later("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", (passage, terms))
+
+
+def remove(sql: Sql, condition: str, *values: Any) -> None:
+    if not sql.postgres:
+        sql.run(
+            "INSERT INTO passage_terms (passage_terms, rowid, terms) "
+            f"SELECT 'delete', id, terms FROM passages WHERE {condition} ORDER BY id",
+            *values,
+        )
+    sql.run(f"DELETE FROM passages WHERE {condition}", *values)
+
+
+def matching(sql: Sql, phrase: str, *, scored: bool) -> tuple[str, str]:
+    """A query for the `id`, `oid`, `root`, `field` and `score` of each passage with a phrase, and its value."""
+    select = "SELECT p.id AS id, p.oid AS oid, p.root AS root, p.field AS field"
+    if sql.postgres:
+        score = "ts_rank(p.vector, query, 1)" if scored else "0"
+        source = "passages p, phraseto_tsquery('simple', ?) query WHERE p.vector @@ query"
+        return f"{select}, {score} AS score FROM {source}", phrase
+    source = "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
+    return f"{select}, {'-rank' if scored else '0'} AS score FROM {source}", f'"{phrase}"'
+
+
+def compact(sql: Sql, *, first: bool) -> bool:
+    """One short step of rewriting the index, in which deleted terms live on. Returns whether more remain."""
+    if sql.postgres:
+        return False
+    before = sql.value("SELECT total_changes()")
+    # A negative count starts a merge of all segments, and a positive one carries it on.
+    pages = -_MERGE_PAGES if first else _MERGE_PAGES
+    sql.run("INSERT INTO passage_terms (passage_terms, rank) VALUES ('merge', ?)", pages)
+    return bool(sql.value("SELECT total_changes()") - before >= 2)

@@ -1,0 +1,6 @@
+"""Alembic runs inside the transaction, and under the lock, that `schema.migrate` holds."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

@@ -1,0 +1,79 @@
+"""One way to run the same SQL on SQLite and PostgreSQL.
+
+Statements are written with `?` for a value and `IN ?` for a list, and go straight to the driver: building
+them through SQLAlchemy's expressions costs more than running them.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+
+class Sql:
+    """The statements of one transaction."""
+
+    def __init__(self, connection: Any, postgres: bool) -> None:
+        self.postgres = postgres
+        self._cursor = connection.cursor()
+        self._later: dict[str, list[Sequence[Any]]] = {}
+
+    def rows(self, statement: str, *values: Any) -> list[Any]:
+        self.run(statement, *values)
+        rows: list[Any] = self._cursor.fetchall()
+        return rows
+
+    def row(self, statement: str, *values: Any) -> Any:
+        """The first row, or None."""
+        return next(iter(self.rows(statement, *values)), None)
+
+    def column(self, statement: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.rows(statement, *values)]
+
+    def value(self, statement: str, *values: Any) -> Any:
+        return next(iter(self.column(statement, *values)), None)
+
+    def run(self, statement: str, *values: Any) -> int:
+        """Returns the number of rows changed."""
+        self.flush()
+        self._cursor.execute(_translated(statement, self.postgres), [self._bound(value) for value in values])
+        count: int = self._cursor.rowcount
+        return count
+
+    def later(self, statement: str, values: Sequence[Any]) -> None:
+        """Holds a write back, to run it with others like it before the next statement.
+
+        Different held statements run in the order of their first use, so they must not undo each other.
+        """
+        self._later.setdefault(statement, []).append(values)
+
+    def flush(self) -> None:
+        held, self._later = self._later, {}
+        for statement, rows in held.items():
+            self._cursor.executemany(_translated(statement, self.postgres), rows)
+
+    def _bound(self, value: Any) -> Any:
+        if not isinstance(value, list | set | dict):
+            return value
+        return list(value) if self.postgres else msgspec.json.encode(list(value)).decode()
+
+
+@lru_cache(maxsize=1024)
+def _translated(statement: str, postgres: bool) -> str:
+    if postgres:
+        return statement.replace("%", "%%").replace(" IN ?", " = ANY(?)").replace("?", "%s")
+    return statement.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
+
+
+def insert_into(table: str, columns: Sequence[str]) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+def starting_with(prefix: str) -> tuple[str, str]:
+    """Bounds for `path >= ? AND path < ?`, which uses the index and needs no escaping."""
+    return prefix, prefix + "\U0010ffff"
+
+
+def to_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,100 @@
+"""Makes an element's derived files equal to what its task returned."""
+
+import mimetypes
+from collections.abc import Sequence
+from functools import lru_cache
+
+from enrichd.catalog.storage.rows import GIVEN, Row, TaskRow, elements_where
+from enrichd.catalog.writes import files, removal, tombstones
+from enrichd.catalog.writes.properties import Edits
+from enrichd.catalog.writes.transaction import Cause, Transaction
+from enrichd.wire.tasks import DerivedFile
+
+# Where the system's table has no answer, or one that differs between systems.
+_EXTENSIONS = {
+    "audio/mp4": "m4a",
+    "audio/mpeg": "mp3",
+    "audio/ogg": "ogg",
+    "image/webp": "webp",
+    "text/plain": "txt",
+}
+
+Made = tuple[TaskRow, Row, Sequence[DerivedFile], Cause]
+
+
+def store(tx: Transaction, made: Sequence[Made], edits: Edits) -> None:
+    erased = tombstones.erased_among(
+        tx, (file.content.sha256 for _, _, outputs, _ in made for file in outputs)
+    )
+    children: dict[int, dict[tuple[str | None, int], Row]] = {source.oid: {} for _, source, _, _ in made}
+    for child in elements_where(tx.sql, "parent IN ? AND maker = ?", children, made[0][0].worker):
+        children[child.parent or 0][child.dtype, child.ordinal] = child
+    taken = set(
+        tx.sql.column(
+            "SELECT path FROM elements WHERE path IN ?",
+            [
+                next(files.derived_names(*_name(source, file)))
+                for _, source, outputs, _ in made
+                for file in outputs
+            ],
+        )
+    )
+    for task, source, outputs, cause in made:
+        existing = children[source.oid]
+        wanted = {(file.dtype, file.index): file for file in outputs if file.content.sha256 not in erased}
+        dropped = [key for key, row in existing.items() if row.task == task.id and key not in wanted]
+        if dropped:
+            removal.remove_made(tx, [existing.pop(key) for key in dropped], cause)
+        for key, file in wanted.items():
+            if key in existing:
+                _update(tx, existing[key], task, file, cause)
+            else:
+                existing[key] = _create(tx, source, task, file, cause, taken)
+            edits.set(existing[key].oid, file.properties, cause, task)
+
+
+def _create(
+    tx: Transaction, source: Row, task: TaskRow, file: DerivedFile, cause: Cause, taken: set[str]
+) -> Row:
+    names = files.derived_names(*_name(source, file))
+    path = next(names)
+    if path in taken:
+        path = files.free_name(tx, names)
+    taken.add(path)
+    row = files.draft(tx, path, source, file.dtype)
+    row.ordinal, row.preview, row.task = file.index, int(file.preview), task.id
+    row.maker, row.makers = task.worker, f"{source.makers}{task.worker},"
+    files.create(tx, row, file.content, file.mime_type, cause)
+    return row
+
+
+def _update(tx: Transaction, row: Row, task: TaskRow, file: DerivedFile, cause: Cause) -> None:
+    given = row.mime_type if row.typing == GIVEN else None
+    if (row.sha256, given, row.preview) != (file.content.sha256, file.mime_type, file.preview):
+        if given != file.mime_type:  # The name's extension follows the type.
+            stem = (row.path or "").rpartition(".")[0]
+            if row.path != f"{stem}.{_extension(file)}":
+                row.path = files.free_name(tx, files.derived_names(stem, _extension(file)))
+        row.preview, row.task = int(file.preview), task.id
+        files.replace(tx, row, file.content, file.mime_type, cause)
+    elif row.task != task.id:
+        row.task = task.id
+        tx.sql.run("UPDATE elements SET task = ? WHERE oid = ?", task.id, row.oid)
+
+
+def _name(source: Row, file: DerivedFile) -> tuple[str, str]:
+    return f"{source.path}.{file.dtype}{f'.{file.index}' if file.index else ''}", _extension(file)
+
+
+def _extension(file: DerivedFile) -> str:
+    given = (file.extension or "").removeprefix(".").lower()
+    return (
+        given
+        if given.isascii() and given.isalnum() and len(given) <= 12
+        else _usual_extension(file.mime_type)
+    )
+
+
+@lru_cache(maxsize=256)
+def _usual_extension(mime_type: str | None) -> str:
+    return _EXTENSIONS.get(mime_type or "") or (mimetypes.guess_extension(mime_type or "") or ".bin")[1:]

@@ -1,0 +1,132 @@
+"""Creates files, gives them new content, and settles their type and concept."""
+
+import itertools
+import mimetypes
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from enrichd.catalog.storage.rows import AWAITED, GIVEN, SETTLED, Row, elements_where
+from enrichd.catalog.writes import custody, graph, index, notices, removal, tasks
+from enrichd.catalog.writes.transaction import Cause, Transaction
+from enrichd.names import MAX_PATH_BYTES
+from enrichd.wire.tasks import Content
+
+UNKNOWN_TYPE = "application/octet-stream"
+
+_UPDATE = (
+    f"UPDATE elements SET {', '.join(f'{name} = ?' for name in Row.__struct_fields__[1:])} WHERE oid = ?"
+)
+
+
+def guessed_type(path: str) -> str:
+    if not mimetypes.inited:
+        mimetypes.init()
+    return mimetypes.types_map.get(path[path.rfind(".") :].lower(), UNKNOWN_TYPE)
+
+
+def draft(tx: Transaction, path: str, parent: Row | None = None, dtype: str | None = None) -> Row:
+    oid = tx.tick()
+    if parent is None:
+        return Row(oid, oid, oid, path=path)
+    return Row(
+        oid,
+        oid,
+        parent.root,
+        path=path,
+        parent=parent.oid,
+        parent_tstamp=parent.tstamp,
+        dtype=dtype,
+        makers=parent.makers,
+    )
+
+
+def create(tx: Transaction, row: Row, content: Content, mime_type: str | None, cause: Cause) -> None:
+    """Stores a drafted file, whose path must be free."""
+    _fill(tx, row, content, mime_type, cause)
+    tx.sql.later(graph.INSERT_ELEMENT, msgspec.structs.astuple(row))
+    if not row.maker:
+        index.add(tx, row, index.PATH, row.path or "")
+    notices.created(tx, row, cause)
+
+
+def replace(tx: Transaction, row: Row, content: Content, mime_type: str | None, cause: Cause) -> None:
+    """New content drops what workers made from the old. What people attached stays."""
+    removal.retract(tx, removal.tasks_on(tx, [row.oid]), cause)
+    custody.discard(tx, [row])
+    index.remove(tx, [row.oid], index.TEXT)
+    row.tstamp, row.concept = tx.tick(), "file"
+    _fill(tx, row, content, mime_type, cause)
+    tx.sql.run(_UPDATE, *msgspec.structs.astuple(row)[1:], row.oid)
+    tx.log("updated", row, cause)
+    notices.offer(tx, row, tx.roster.routes_for(row), cause)
+
+
+def _fill(tx: Transaction, row: Row, content: Content, mime_type: str | None, cause: Cause) -> None:
+    custody.adopt(tx, row, content)
+    row.batch, row.mime_type = cause.batch, mime_type or guessed_type(row.path or "")
+    # The maker of a derived file knows its type. For an original, a writer's type is only a hint.
+    row.typing = GIVEN if mime_type and row.parent else AWAITED
+    if row.typing == AWAITED and not any(
+        route.settles_type and route.wants_version(row) and not route.handles.properties
+        for route in tx.roster.routes_for(row)
+    ):
+        row.typing = SETTLED
+    if index.is_searchable_text(row):
+        index.add_text(tx, row, None if content.key else content.data or b"", cause)
+
+
+def classify(tx: Transaction, row: Row, mime_type: str | None, concept: str | None, cause: Cause) -> None:
+    """Sets a type, which ends the wait for one, or a concept, and routes the element to its new workers."""
+    old = msgspec.structs.replace(row)
+    row.concept = concept or row.concept
+    if mime_type:
+        row.mime_type, row.typing = mime_type, max(row.typing, SETTLED)
+    if row == old:
+        return
+    tx.sql.later(
+        "UPDATE elements SET mime_type = ?, typing = ?, concept = ? WHERE oid = ?",
+        (row.mime_type, row.typing, row.concept, row.oid),
+    )
+    retyped = row.mime_type != old.mime_type
+    if retyped or row.concept != old.concept:
+        tx.log("classified", row, cause)
+    before, after = tx.roster.routes_for(old), tx.roster.routes_for(row)
+    if retyped and old.typing != AWAITED:
+        # Workers ran on a wrong guess. Those with side effects cannot take anything back, and do not repeat.
+        before = [r for r in before if not r.handles.mime_types or r.side_effects or r.worker == cause.writer]
+        misled = {route.worker for route in tx.roster.routes_for(old) if route not in before}
+        removal.retract(
+            tx, [task for task in removal.tasks_on(tx, [row.oid]) if task.worker in misled], cause
+        )
+    if index.is_searchable_text(row) and not index.is_searchable_text(old):
+        index.add_text(tx, row, None, cause)
+    elif index.is_searchable_text(old) and not index.is_searchable_text(row):
+        index.remove(tx, [row.oid], index.TEXT)
+        tasks.drop(tx, [task for task in removal.tasks_on(tx, [row.oid]) if task.worker == tasks.INDEXER])
+    notices.offer(tx, row, (r for r in after if r not in before and r.worker != cause.writer), cause)
+
+
+def derived_names(stem: str, extension: str) -> Iterator[str]:
+    """A derived file's name, and then the names that it takes when that one is in use."""
+    stem = stem.encode()[: MAX_PATH_BYTES - 200].decode(errors="ignore")
+    yield f"{stem}.{extension}"
+    for number in itertools.count(2):
+        yield f"{stem}-{number}.{extension}"
+
+
+def free_name(tx: Transaction, names: Iterator[str], claimed: Collection[str] = ()) -> str:
+    return next(
+        name
+        for name in names
+        if name not in claimed and not tx.sql.value("SELECT 1 FROM elements WHERE path = ?", name)
+    )
+
+
+def make_way(tx: Transaction, path: str, cause: Cause, claimed: Collection[str] = ()) -> None:
+    """Renames the worker's file at `path`, because a real file always wins."""
+    for row in elements_where(tx.sql, "path = ?", path):
+        stem, _, extension = path.rpartition(".")
+        row.path = free_name(tx, derived_names(stem, extension), claimed)
+        tx.sql.run("UPDATE elements SET path = ? WHERE oid = ?", row.path, row.oid)
+        tx.log("updated", row, cause)

@@ -1,0 +1,88 @@
+"""Checks an outcome's outputs before any of them is stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from enrichd import names
+from enrichd.catalog.storage.rows import Row
+from enrichd.errors import InvalidInput
+from enrichd.wire.tasks import SMALL_CONTENT_BYTES, Content, End, Outcome
+
+_LOST_UPLOAD = "An upload's reservation ended before the commit."
+
+
+def vetted(outcome: Outcome, row: Row, reserved: set[str]) -> Outcome:
+    """Workers in other languages skip the SDK's checks, and one bad outcome must fail only its own task."""
+    try:
+        for values in outcome.properties.values():
+            _check_names(values)
+        if outcome.derived or outcome.mime_type or outcome.concept or outcome.emissions:
+            _check_files(outcome, row)
+        if outcome.entities or outcome.relationships or outcome.mentions:
+            _check_graph(outcome, row)
+    except InvalidInput as error:
+        return Outcome(outcome.id, outcome.run, "failed", started=outcome.started, error=str(error))
+    for file in outcome.derived:
+        if file.content.key:
+            if file.content.key not in reserved:
+                return Outcome(outcome.id, outcome.run, "retry", started=outcome.started, error=_LOST_UPLOAD)
+            reserved.remove(file.content.key)
+    return outcome
+
+
+def _check_names(properties: Mapping[str, Any]) -> None:
+    for name in properties:
+        names.check_label("property's name", name)
+
+
+def check_content(content: Content) -> None:
+    size_fits = 0 <= content.size < 2**62 if content.key else content.size == len(content.data or b"")
+    if not size_fits or len(content.data or b"") > SMALL_CONTENT_BYTES or not names.is_sha256(content.sha256):
+        raise InvalidInput(
+            f"Content needs its size, its SHA-256 in hex, and either a reserved key or up to {SMALL_CONTENT_BYTES} "
+            "bytes of data."
+        )
+
+
+def _check_files(outcome: Outcome, row: Row) -> None:
+    if row.kind != "file" and (outcome.derived or outcome.mime_type or outcome.concept):
+        raise InvalidInput(
+            f"Only a file can be given a type, a concept or derived files, and this is no file but {row.kind!r}."
+        )
+    if outcome.mime_type:
+        outcome.mime_type = names.check_mime_type(outcome.mime_type)
+    if outcome.concept:
+        names.check_label("concept", outcome.concept)
+    for emission in outcome.emissions:
+        names.check_token("pipe", emission.pipe)
+        names.json_value(emission.message, largest=names.MAX_MESSAGE_BYTES)
+    for file in outcome.derived:
+        names.check_token("dtype", file.dtype)
+        file.mime_type = file.mime_type and names.check_mime_type(file.mime_type)
+        check_content(file.content)
+        _check_names(file.properties)
+        if not 0 <= file.index < 2**62:
+            raise InvalidInput("A derived file's index must be 0 or more.")
+    if len({(file.dtype, file.index) for file in outcome.derived}) < len(outcome.derived):
+        raise InvalidInput("Two derived files have the same dtype and index. Give each its own index.")
+
+
+def _check_graph(outcome: Outcome, row: Row) -> None:
+    ends: list[End | None] = [mention.entity for mention in outcome.mentions]
+    for entity in outcome.entities:
+        names.check_label("concept", entity.concept)
+        names.check_title(entity.title)
+        _check_names(entity.properties)
+    for relationship in outcome.relationships:
+        names.check_label("concept", relationship.concept)
+        _check_names(relationship.properties)
+        ends += relationship.start, relationship.end
+    for mention in outcome.mentions:
+        names.check_label("concept", mention.concept)
+        names.check_title(mention.title)
+        if not 0 <= mention.start < mention.end <= (row.size or 0):
+            raise InvalidInput("A mention must start before it ends, and lie within the text.")
+    if any(isinstance(end, int) and not 0 <= end < len(outcome.entities) for end in ends):
+        raise InvalidInput("A mention or a relationship names an entity that is not in the outcome.")
+    if row.kind == "relationship" and any(isinstance(end, str) for end in ends):
+        raise InvalidInput("A relationship cannot be the end of another. Relate files and entities.")

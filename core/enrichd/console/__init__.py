@@ -1,0 +1,5 @@
+"""The web console."""
+
+from litestar import Router
+
+ROUTES: list[Router] = []
