@@ -153,6 +153,12 @@ spec:
                 pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                 x-kubernetes-int-or-string: true
                 description: 'Scan again this long after each scan: seconds, or such as `15m` or `1h30m`.'
+              stableSeconds:
+                maximum: 3600
+                minimum: 0
+                type: number
+                description: 'How long a file must have rested before it is taken. Default: 1. Raise it for slow
+                  uploads.'
               onMissing:
                 default: Keep
                 description: What happens to a file that has left the source. `Delete` acts only after a whole,

@@ -93,6 +93,12 @@ class GlobBatchSpec(PodFields):
         default=None,
         description="Scan again this long after each scan: seconds, or such as `15m` or `1h30m`.",
     )
+    stable_seconds: float | None = Field(
+        default=None,
+        ge=0,
+        le=3600,
+        description="How long a file must have rested before it is taken. Default: 1. Raise it for slow uploads.",
+    )
     on_missing: Literal["Keep", "Delete"] = Field(
         default="Keep",
         description="What happens to a file that has left the source. `Delete` acts only after a whole, "
@@ -134,15 +140,14 @@ class GlobBatch(Resource):
     @property
     def revision(self) -> str:
         """The scanner's revision."""
-        return fingerprint(self.spec.document("source", *PodFields.model_fields))
+        return fingerprint(self.spec.document("source", "stable_seconds", *PodFields.model_fields))
 
     def assignment(self, location: str) -> Assignment:
         """What the scanner runs, given the folder or the S3 URL at which it finds the source."""
         key = "url" if location.startswith("s3://") else "root"
         literal = re.sub(r"\$(?=\{[A-Za-z_]\w*\})", "$$", location)  # A folder's name reads no variable.
-        return Assignment(
-            scanner_name(self.name), self.revision, uses=STANDING_SCANNER, config={key: literal}
-        )
+        config = {key: literal, **self.spec.document("stable_seconds")}
+        return Assignment(scanner_name(self.name), self.revision, uses=STANDING_SCANNER, config=config)
 
     def declaration(self, source: str, rescan: str = "") -> BatchDeclaration:
         """`source` identifies the source for good, and any new value of `rescan` starts another scan."""
