@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio
 import msgspec
-from litestar import Litestar, Request, get
+from litestar import Litestar, Request, Router, get
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
@@ -58,8 +58,10 @@ def _operation_id(_: HTTPRouteHandler, method: Method, path: list[Any]) -> str:
 def build(catalog: Catalog, tokens: Tokens) -> ASGIApp:
     measures = metrics.Metrics(catalog)
     modules = content, elements, feed, erasures, pipeline, work, metrics
+    routes = [home, openapi, *console.ROUTES, *(route for module in modules for route in module.ROUTES)]
     app = Litestar(
-        [home, openapi, *console.ROUTES, *(route for module in modules for route in module.ROUTES)],
+        # One router, or Litestar registers a handler again for each other one on its path, and wraps it twice.
+        [Router("/", route_handlers=routes)],
         dependencies={"catalog": Provide(lambda: catalog, sync_to_thread=False)},
         state=State(
             {"tokens": tokens, "metrics": measures, "uploads": anyio.CapacityLimiter(_UPLOADS_AT_ONCE)}
