@@ -38,6 +38,13 @@ def lettering(text, *, size=(1000, 300), height=48):
     return picture
 
 
+def drawn_page(text):
+    """A picture of a printed page. Unlike `lettering`, it can show accents."""
+    import pypdfium2
+
+    return pypdfium2.PdfDocument(pdf(text))[0].render(scale=200 / 72).to_pil().convert("RGB")
+
+
 def saved(picture, format="PNG", **options):
     if format == "HEIF":
         import pillow_heif

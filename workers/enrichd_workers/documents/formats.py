@@ -97,6 +97,7 @@ _BY_EXTENSION = {
     **_COMPOUND,
     **_TEXTUAL,
     ".flac": "audio/flac",
+    ".heic": "image/heic",
     ".ics": "text/calendar",
     ".js": "text/javascript",
     ".log": PLAIN,

@@ -30,6 +30,7 @@ _SOUND_ONLY = {
     "video/webm": "audio/webm",
     "video/x-matroska": "audio/x-matroska",
 }
+_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9][a-z0-9._+-]{0,100}")
 _MATROSKA_CODEC = re.compile(rb"\x86[\x83-\xa0]([AV])_[A-Z][A-Z0-9]")
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _PAGE_START = re.compile(rb"\s*(?:<[?!][^>]*>\s*)*<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
@@ -53,7 +54,7 @@ def libmagic() -> "ModuleType":
 def identify(stream: BinaryIO, name: str, whole: Callable[[], bytes | Path], declared: str | None) -> str:
     """`whole` is called only when the first bytes do not tell. `declared` is what the file's writer said."""
     named = formats.by_name(name)
-    if declared and declared != UNKNOWN and named in (None, UNKNOWN):
+    if named in (None, UNKNOWN) and declared and declared != UNKNOWN and _TYPE.fullmatch(declared):
         named = formats.canonical(declared)
     head = stream.read(_HEAD_BYTES)
     if not head:
@@ -112,7 +113,7 @@ def _package_type(stream: BinaryIO, name: str, named: str | None) -> str:
             members = package.namelist()
             if "mimetype" in members:
                 with package.open("mimetype") as member:
-                    if stated := re.fullmatch(rb"(application/[a-z0-9.+-]+)\s*", member.read(100)):
+                    if stated := re.fullmatch(rb"(application/[a-z][a-z0-9.+-]+)\s*", member.read(100)):
                         return stated[1].decode()
     except UNZIP_ERRORS:
         # Cut short. Its reader will say so, which helps more than calling it an archive.

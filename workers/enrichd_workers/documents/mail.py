@@ -18,6 +18,7 @@ from enrichd_workers.documents.plain import decoded
 from enrichd_workers.documents.reading import Attachment, Document, Source, size_of, stream_of
 
 MAX_BYTES = 256 * 1024 * 1024  # One message is parsed in memory. Mail servers stop at about 150 MB.
+MAX_NESTING = 64
 
 _SHOWN = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
@@ -53,10 +54,18 @@ def read_mailbox(file: Path, keep: Keep) -> Document:
 
 
 def _parsed(content: bytes) -> Message:
-    try:
-        return email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8))
-    except RecursionError as error:
-        raise Unprocessable("The mail's parts are nested too deeply. Add its attachments instead.") from error
+    with suppress(RecursionError):
+        level = [message := email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8))]
+        for _ in range(MAX_NESTING):
+            if not (level := [child for part in level for child in _children(part)]):
+                return message
+    raise Unprocessable("The mail's parts are nested too deeply. Add its attachments instead.")
+
+
+def _children(part: Message) -> list[Message]:
+    return (
+        [child for child in part.get_payload() if isinstance(child, Message)] if part.is_multipart() else []
+    )
 
 
 def _text(message: Message, attachments: list[Attachment], keep: Keep) -> Iterator[str]:
@@ -84,7 +93,7 @@ def _leaves(part: Message) -> Iterator[Message]:
     if not part.is_multipart() or part.get_content_type() == MAIL:
         yield part
         return
-    leaves = (leaf for child in part.get_payload() if isinstance(child, Message) for leaf in _leaves(child))
+    leaves = (leaf for child in _children(part) for leaf in _leaves(child))
     if part.get_content_type() == "multipart/alternative":
         # The forms say the same, but the plain one is often a stub: "view this mail in a browser".
         forms = list(leaves)
@@ -99,8 +108,7 @@ def _content(part: Message) -> bytes:
     if not part.is_multipart():
         content = part.get_payload(decode=True)
         return content if isinstance(content, bytes) else b""
-    inner = part.get_payload(0)
-    assert isinstance(inner, Message)
+    inner = _children(part)[0]
     if part.get("Content-Transfer-Encoding", "").lower() == "base64":  # Against the standard, but it is done.
         inner["Content-Transfer-Encoding"] = "base64"
         return _content(inner)

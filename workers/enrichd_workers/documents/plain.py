@@ -42,7 +42,9 @@ def _is_utf8(piece: bytes) -> bool:
 def _detected(piece: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(piece, max_bytes=len(piece), prefer_superset=True)["encoding"]
+    if 0 not in piece and not piece.isascii():  # Many lines of plain ASCII would drown the few that tell.
+        piece = b"\n".join(line for line in piece.splitlines() if not line.isascii() or b"charset" in line)
+    encoding = chardet.detect(piece, prefer_superset=True)["encoding"]
     if encoding is None:
         raise Unprocessable("The file is named as text but holds binary data. Give it its right extension.")
     return encoding

@@ -69,6 +69,8 @@ class _AzureWorker(Worker):
 
 
 class AzureImageOcr(_AzureWorker):
+    """Reads the text in pictures and scanned pages with Azure AI Vision."""
+
     handles = Handles(mime_types=SCAN_TYPES)
     timeout_seconds = 3600
 
@@ -88,6 +90,8 @@ class AzureImageOcr(_AzureWorker):
 
 
 class AzureImageTags(_AzureWorker):
+    """Tags pictures with Azure AI Vision."""
+
     handles = Handles(mime_types=PICTURE_TYPES)
 
     class Config(_Connection):

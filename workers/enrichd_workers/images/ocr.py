@@ -30,7 +30,6 @@ class ImageOcr(Worker):
 
     def prepare(self) -> None:
         installed = installed_languages()
-        self._finds_turn = "osd" in installed
         for language in self.config.languages:
             if language not in installed:
                 raise InvalidInput(
@@ -47,9 +46,9 @@ class ImageOcr(Worker):
         # One threshold for the whole page reads faint print best, but blacks out whatever lies in shadow.
         threshold = ["-c", f"thresholding_method={_LOCAL if _is_unevenly_lit(page) else _GLOBAL}"]
         lines = recognize(page, self.config.languages, *threshold)
-        if self._finds_turn and 2 * _sure_letters(lines) < sum(line.letters for line in lines):
-            # Mostly gibberish: the page may be upside down, which is too costly to check on every page.
-            turned = recognize(page, self.config.languages, "--psm", "1", *threshold)
+        if 2 * _sure_letters(lines) < sum(line.letters for line in lines):
+            # Mostly gibberish: the page may be upside down. Tesseract manages a quarter turn by itself.
+            turned = recognize(page.rotate(180), self.config.languages, *threshold)
             lines = max(lines, turned, key=_sure_letters)
         # In a photo without text, Tesseract finds stray marks that it has little faith in.
         kept = [line for line in lines if line.confidence >= self.config.min_confidence and line.letters]

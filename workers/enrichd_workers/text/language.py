@@ -50,19 +50,23 @@ class Language(Worker):
 
     def _detected(self, work: Work) -> str | None:
         with work.open() as stream:
-            sample = _sample(stream, work.element.size or 0)
-        if sum(map(str.isalpha, sample)) < _FEWEST_LETTERS:
-            return None
-        from enrichd_workers.text.language_model import identifier
-
-        chances: Counter[str] = Counter()
-        for label, chance in identifier().rank(sample)[:8]:
-            chances[_WIDER.get(label, label)] += chance
-        language, chance = chances.most_common(1)[0]
-        return language if len(language) == 2 and chance >= self.config.min_confidence else None
+            return language_of(sample(stream, work.element.size or 0), self.config.min_confidence)
 
 
-def _sample(stream: BinaryIO, size: int) -> str:
+def language_of(text: str, min_confidence: float = 0.5) -> str | None:
+    """The ISO 639-1 code of a `sample`'s language; None when unsure."""
+    if sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
+        return None
+    from enrichd_workers.text.language_model import identifier
+
+    chances: Counter[str] = Counter()
+    for label, chance in identifier().rank(text)[:8]:
+        chances[_WIDER.get(label, label)] += chance
+    language, chance = chances.most_common(1)[0]
+    return language if len(language) == 2 and chance >= min_confidence else None
+
+
+def sample(stream: BinaryIO, size: int) -> str:
     """Windows from all through the text, so that a foreign preface does not decide."""
     if size <= _WINDOWS * _WINDOW_BYTES:
         return stream.read().decode(errors="ignore")
