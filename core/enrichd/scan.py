@@ -42,7 +42,7 @@ class Scan:
         self._flush_if_full()
 
     def report(self, path: str, kind: Literal["skipped", "failed"], reason: str) -> None:
-        """Counts a file or folder that was not taken. Either kind keeps `onMissing` from deleting it."""
+        """Counts a file, or a folder with a final slash, that was not taken. `onMissing` spares it."""
         self._step.problems.append(ScanProblem(storable(path), kind, storable(reason)))
         self._flush_if_full()
 

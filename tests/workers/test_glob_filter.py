@@ -204,7 +204,7 @@ except Unprocessable as refusal:
     files, problems, refusal = json.loads(output)
     assert files == ["a"]
     reason = f"failed: It cannot be read (Permission denied). Let user {os.getuid()} read it."
-    assert problems == dict.fromkeys(["locked", "closed", "unsearchable"], reason)
+    assert problems == dict.fromkeys(["locked", "closed/", "unsearchable/"], reason)
     assert "closed' cannot be read (Permission denied)" in refusal
 
 

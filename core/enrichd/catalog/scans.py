@@ -1,5 +1,6 @@
 """Stores the steps of a scan. A file is counted by its sighting, so a step can be repeated without harm."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -15,9 +16,11 @@ from enrichd.catalog.writes.vetting import check_content
 from enrichd.errors import InvalidInput
 from enrichd.globs import Glob
 from enrichd.wire.scans import Copied, Found, ScanAnswer, ScanStep
+from enrichd.wire.tasks import ScanOrder
 
 ERASED = "(erased)"
 _MAX_NOTES = 10
+_LONGEST_DELAY = 86400
 _SIGHT = (
     "INSERT INTO sightings (oid, batch, scan, tstamp) VALUES (?, ?, ?, ?) "
     "ON CONFLICT (oid, batch) DO UPDATE SET scan = excluded.scan, tstamp = excluded.tstamp"
@@ -38,6 +41,12 @@ class Known(NamedTuple):
     seen_version: int | None
 
 
+class _Order(ScanOrder):
+    """A scan task's payload, with a digest of each part that it has split off."""
+
+    queued: list[str] = []
+
+
 def store(tx: Transaction, task: TaskRow, step: ScanStep, uploads: list[str]) -> ScanAnswer:
     (batch,) = batches_where(tx.sql, "id = ?", task.batch)
     scan = _Scan(tx, batch)
@@ -45,10 +54,21 @@ def store(tx: Transaction, task: TaskRow, step: ScanStep, uploads: list[str]) ->
     wanted = scan.wanted(step.offered)
     for problem in step.problems:
         scan.report(names.storable(problem.path), problem.kind, names.storable(problem.reason))
-    for part in step.parts:
-        add_scan_task(tx, batch, part, min(max(step.delay, 0), 3600))
+    if step.parts:
+        _split(tx, batch, task, step)
     scan.close(step.notes)
     return ScanAnswer(wanted)
+
+
+def _split(tx: Transaction, batch: Batch, task: TaskRow, step: ScanStep) -> None:
+    """Queues each part once, or a task that runs again would have all that lies below it scanned twice."""
+    order = msgspec.json.decode(task.payload or "", type=_Order)
+    for part in step.parts:
+        digest = hashlib.blake2b(msgspec.json.encode(part, order="sorted"), digest_size=12).hexdigest()
+        if digest not in order.queued:
+            order.queued.append(digest)
+            add_scan_task(tx, batch, part, min(max(step.delay, 0), _LONGEST_DELAY))
+    tx.sql.run("UPDATE tasks SET payload = ? WHERE id = ?", to_json(order), task.id)
 
 
 class _Scan:

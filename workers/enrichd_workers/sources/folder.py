@@ -83,7 +83,7 @@ class FolderScan:
         except (OSError, Skipped) as error:
             if not folder and isinstance(error, OSError):
                 raise unreadable_source(self._tree.name, error) from None
-            self._report(folder, error)
+            self._report(folder + "/", error)
 
     def _read_entries(self, descriptor: int, prefix: str) -> None:
         takes, may_match_under = self._selection.takes, self._selection.glob.may_match_under
