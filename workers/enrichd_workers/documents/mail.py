@@ -4,7 +4,6 @@ import codecs
 import email
 import email.errors
 import email.header
-import email.utils
 import mailbox
 import re
 from collections.abc import Callable, Iterator
@@ -72,15 +71,14 @@ def _text(message: Message, attachments: list[Attachment], keep: Keep) -> Iterat
     yield "".join(f"{name}: {value}\n" for name in _SHOWN if (value := _header(message, name))) + "\n"
     for part in _leaves(message):
         mime_type, charset = part.get_content_type(), _known(part.get_content_charset())
-        name = _words(email.utils.collapse_rfc2231_value(part.get_filename(""))).replace("\\", "/")
-        content = _content(part)
+        name, content = _file_name(part), _content(part)
         if mime_type in (PLAIN, HTML) and not name and part.get_content_disposition() != "attachment":
             body = "".join(decoded(content, charset))
             yield from _shown(body) if mime_type == HTML else [body]
             yield "\n"
         elif content and mime_type not in _SIGNATURES:
-            attachments.append(Attachment(name.rpartition("/")[2], keep(content), mime_type, charset))
-            yield f"Attachment: {attachments[-1].name}\n" if name else ""
+            attachments.append(Attachment(name, keep(content), mime_type, charset))
+            yield f"Attachment: {name}\n" if name else ""
 
 
 def _shown(markup: str) -> Iterator[str]:
@@ -112,7 +110,18 @@ def _content(part: Message) -> bytes:
     if part.get("Content-Transfer-Encoding", "").lower() == "base64":  # Against the standard, but it is done.
         inner["Content-Transfer-Encoding"] = "base64"
         return _content(inner)
-    return inner.as_bytes(policy=inner.policy.clone(max_line_length=None))
+    try:
+        return inner.as_bytes(policy=inner.policy.clone(max_line_length=None))
+    except UnicodeError:  # Python cannot write some broken mail back as it came.
+        return inner.as_string().encode(errors="replace")
+
+
+def _file_name(part: Message) -> str:
+    """Without the folders that some mailers put before it."""
+    try:
+        return re.split(r"[/\\]", _words(part.get_filename("")))[-1]
+    except (ValueError, TypeError):
+        return ""
 
 
 def _header(message: Message, name: str) -> str:

@@ -12,7 +12,7 @@ from enrichd_workers.documents.reading import Source, damaged, encrypted, size_o
 MAX_MEMBERS = 50_000
 MAX_RATIO = 200  # The most repetitive real spreadsheets stay under 100.
 ALWAYS_ALLOWED_BYTES = 32 * 1024 * 1024
-UNZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+UNZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 @contextmanager

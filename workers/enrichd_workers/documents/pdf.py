@@ -74,7 +74,7 @@ def pictures_on(page: pdfium.PdfPage) -> Iterator[tuple[pdfium.PdfImage, float]]
 
 def as_file(picture: pdfium.PdfImage, stored: bytes) -> bytes:
     """A JPEG as it is `stored`, anything else as a PNG; no bytes for a picture that cannot be decoded."""
-    if picture.get_filters() == ["DCTDecode"]:
+    if stored.startswith(b"\xff\xd8\xff"):
         return stored
     try:
         picture.get_bitmap().to_pil().save(file := io.BytesIO(), "PNG", compress_level=1)
