@@ -2,10 +2,7 @@
 
 import hashlib
 import os
-import signal
-import subprocess
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -13,13 +10,14 @@ import psutil
 import pytest
 from pydantic import BaseModel
 
-from enrichd import EnrichdError, Handles, RetryLater, Unprocessable, Worker
+from enrichd import EnrichdError, Handles, Worker
 from enrichd.resources import DataWorker, GlobBatch
 from enrichd.testing import Pipeline
 from enrichd.testing.pipeline import resource_of
 from enrichd.wire.control import BatchRequest
 from enrichd.wire.search import ErasureRequest
-from support.processes import eventually
+from support.processes import eventually, has_ended
+from support.scripted import Scripted, helper_pid, runs
 
 
 class Shout(Worker):
@@ -39,38 +37,6 @@ class CountWords(Worker):
         work.set(self.config.name, len(work.text().split()), on="source")
 
 
-class Scripted(Worker):
-    """Does what each file's name says, and notes each run in a diary."""
-
-    class Config(BaseModel):
-        folder: Path
-
-    def execute(self, work):
-        name, folder = work.element.name, self.config.folder
-        with (folder / "diary").open("a") as diary:
-            diary.write(f"{name}\n")
-        first_time = (folder / "diary").read_text().split().count(name) == 1
-        if name == "hang":
-            (work.scratch() / "copy").write_bytes(work.bytes())
-            (folder / "helper").write_text(str(subprocess.Popen(["sleep", "600"]).pid))
-            while not (folder / "release").exists():
-                time.sleep(0.02)
-        elif name == "crash":
-            os.kill(os.getpid(), signal.SIGSEGV)
-        elif name == "exit":
-            raise SystemExit(3)
-        elif name == "bomb":
-            hoard = b"x" * 400_000_000
-            time.sleep(600 + len(hoard))
-        elif name == "broken":
-            raise Unprocessable("The file is broken.")
-        elif name == "flaky" and first_time:
-            raise ValueError("secret words")
-        elif name == "busy" and first_time:
-            raise RetryLater("Busy.", seconds=0)
-        work.set("ok", True)
-
-
 def changed(part, **spec):
     worker = resource_of(part)
     return worker.model_copy(update={"spec": worker.spec.model_copy(update=spec)})
@@ -78,21 +44,6 @@ def changed(part, **spec):
 
 def scripted(folder, **spec):
     return changed((Scripted, {"folder": str(folder)}), **spec)
-
-
-def runs(folder):
-    return Counter((folder / "diary").read_text().split())
-
-
-def helper_pid(folder):
-    return int(eventually(lambda: (folder / "helper").exists() and (folder / "helper").read_text()))
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_chain_of_workers_makes_a_file_searchable():
@@ -202,7 +153,7 @@ def test_a_worker_that_is_stuck_on_every_core_delays_no_other(tmp_path):
             pipeline.put(f"/stuck/{number}/hang", "1")
         helper_pid(tmp_path)
         pipeline.put("/a.txt", "through")
-        eventually(lambda: pipeline.derived("/a.txt"))
+        eventually(lambda: pipeline.derived("/a.txt", "text"))
         assert pipeline.catalog.workers.get("scripted").done == 0
 
 

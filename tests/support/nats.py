@@ -7,10 +7,13 @@ from pathlib import Path
 
 from support.processes import Process, free_port
 
-WORKER_PERMISSIONS = """{
-    publish: ["$JS.API.CONSUMER.MSG.NEXT.enrichd-default.>", "$JS.ACK.enrichd-default.>"]
-    subscribe: ["_INBOX_worker.>"]
-}"""
+LEAST_PRIVILEGE = """authorization { users: [
+    {user: catalog, password: one}
+    {user: worker, password: two, permissions: {
+        publish: ["$JS.API.CONSUMER.MSG.NEXT.enrichd-default.*", "$JS.ACK.enrichd-default.>"]
+        subscribe: ["_INBOX_worker.>"]
+    }}
+]}"""
 
 
 def nats_program():

@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
+
 
 def free_port():
     with socket.socket() as probe:
@@ -83,3 +85,10 @@ class Process:
         """Sends SIGTERM and returns the exit code."""
         self.signal(signal.SIGTERM)
         return self.wait(seconds)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

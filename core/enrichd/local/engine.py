@@ -91,7 +91,7 @@ class Engine:
         self._batches[batch.name] = batch
 
     async def settle(self, on_progress: Callable[[Progress], None] | None = None) -> Progress:
-        """Returns when all work has ended, or else when nothing can go on, which `Progress.blocked` explains."""
+        """Returns when all work has ended, or when none can go on, which `Progress.blocked` explains."""
         reported, moved = 0.0, time.monotonic()
         while not await asyncio.to_thread(self.catalog.tasks.idle):
             if (now := time.monotonic()) - reported >= _REPORT_SECONDS:
@@ -115,7 +115,8 @@ class Engine:
             return Pool(available_cpus(), self._data / TEMPORARY_FOLDER)
         except OSError as error:
             raise InvalidInput(
-                f"The data folder {self._data} cannot be used: {error.strerror}. Name another in ENRICHD_DATA."
+                f"The data folder {self._data} cannot be used: {error.strerror}. "
+                "Name a writable one in ENRICHD_DATA."
             ) from None
 
     async def _load_all(self, tenants: list[Tenant]) -> dict[Tenant, Loaded]:

@@ -24,7 +24,8 @@ def scan_plan(batch: GlobBatch) -> tuple[Tenant, BatchDeclaration]:
     source = batch.spec.source
     if source and source.volume:
         raise InvalidInput(
-            f"GlobBatch {batch.name} reads a volume, which only a cluster has. Here, write `source: {{folder: PATH}}`."
+            f"GlobBatch {batch.name} reads a volume, which only a cluster has. "
+            "Here, write `source: {folder: PATH}`."
         )
     location = source.url if source and source.url else _folder(batch)
     return Tenant(batch.assignment(location), _environment(batch)), batch.declaration(
@@ -44,7 +45,8 @@ def _folder(batch: GlobBatch) -> str:
     name = batch.spec.source.folder if batch.spec.source else os.environ.get(INPUT_FOLDER_VARIABLE)
     if not name:
         raise InvalidInput(
-            f"GlobBatch {batch.name} has no source. Write `source: {{folder: PATH}}`, or set {INPUT_FOLDER_VARIABLE}."
+            f"GlobBatch {batch.name} has no source. "
+            f"Write `source: {{folder: PATH}}`, or set {INPUT_FOLDER_VARIABLE}."
         )
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
@@ -58,7 +60,7 @@ def _environment(resource: DataWorker | GlobBatch) -> dict[str, str]:
     for variable in resource.spec.env:
         if variable.value_from and variable.name not in os.environ:
             raise InvalidInput(
-                f"{resource.kind} {resource.name} takes {variable.name} from `valueFrom`, which only a cluster "
-                f"can read. Here, export {variable.name} in your shell."
+                f"{resource.kind} {resource.name} takes {variable.name} from `valueFrom`, which only "
+                f"a cluster can read. Here, export {variable.name} in your shell."
             )
     return resource.spec.plain_env

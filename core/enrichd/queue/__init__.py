@@ -83,13 +83,13 @@ class Delivery:
 
 
 class Consumer(Protocol):
-    """A runtime's end. It has one `pull` or `wait` open on a channel at most; cancelling one loses nothing."""
+    """A runtime's end. At most one `pull` or `wait` is open on a channel. Cancelling one loses nothing."""
 
     async def pull(self, channel: str, count: int) -> list[Delivery]:
         """Takes up to `count` messages, and a few megabytes at most, without waiting for any."""
 
     async def wait(self, channels: Sequence[str], seconds: float) -> list[Delivery]:
-        """Idles until the first channel has a message, and takes it. A message on another may end it early."""
+        """Idles until the first channel has a message, and takes it. One on another may end it early."""
 
     async def ack(self, deliveries: Sequence[Delivery]) -> None: ...
 

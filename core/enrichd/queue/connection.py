@@ -21,6 +21,7 @@ from enrichd.names import check_token
 log = logging.getLogger(__name__)
 
 WORKER_INBOX = "_INBOX_worker"
+_REQUEST_SECONDS = 5
 _STREAM_BYTES = 256 * 1024 * 1024
 
 
@@ -89,7 +90,7 @@ def _number(variable: str, default: int) -> int:
 
 
 class Connection:
-    """`receive` gets whatever is sent to a subject under `inbox`, and `lost` is told of each disconnection."""
+    """`receive` gets whatever is sent to a subject under `inbox`. `lost` is told of each disconnection."""
 
     def __init__(
         self,
@@ -98,9 +99,10 @@ class Connection:
         receive: Callable[[Msg], Awaitable[None]],
         lost: Callable[[], None],
     ) -> None:
-        self._options = settings.client_options() | {"inbox_prefix": inbox_prefix}
+        self._options: dict[str, Any] = settings.client_options() | {"inbox_prefix": inbox_prefix}
         self._receive, self._lost = receive, lost
         self._client = Client()
+        self._requests: set[asyncio.Timeout] = set()
         self._trouble = ""
         self._tried = asyncio.Event()
         self.inbox = ""
@@ -137,8 +139,19 @@ class Connection:
             raise Unavailable("NATS refused a large message. Raise its `max_payload` to 1MB.") from error
         except (nats.errors.Error, OSError) as error:
             raise Unavailable(
-                f"NATS did not answer ({self._trouble or _described(error)}). Check its health and permissions."
+                f"NATS did not answer ({self._trouble or _described(error)}). "
+                "Check its health and this user's permissions."
             ) from error
+
+    async def request(self, subject: str, data: bytes, headers: dict[str, str] | None) -> bytes:
+        """Ends as soon as the connection is lost, where the client would wait out its time."""
+        with self.client() as client:
+            async with asyncio.timeout(None) as deadline:
+                self._requests.add(deadline)
+                try:
+                    return (await client.request(subject, data, _REQUEST_SECONDS, headers=headers)).data
+                finally:
+                    self._requests.discard(deadline)
 
     async def _stay_connected(self) -> None:
         # The client reconnects by itself, but closes for good after some of the server's errors.
@@ -156,6 +169,8 @@ class Connection:
             closed.set()
 
         async def on_disconnected() -> None:
+            while self._requests:
+                self._requests.pop().reschedule(0)
             self._lost()
 
         await self._client.connect(
@@ -177,6 +192,8 @@ class Connection:
         await self._recovered()
 
     async def _note(self, error: Exception) -> None:
+        if self._trouble and isinstance(error, ConnectionResetError | BrokenPipeError):
+            return  # The server hangs up after it has refused us, and the refusal says more.
         if (trouble := _described(error)) != self._trouble:
             log.warning("NATS: %s. Trying again.", trouble)
         self._trouble = trouble

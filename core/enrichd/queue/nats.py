@@ -24,7 +24,6 @@ from enrichd.queue.connection import WORKER_INBOX, Connection, NatsSettings
 __all__ = ["NatsQueue", "NatsSettings"]
 
 _SECOND = 1_000_000_000
-_REQUEST_SECONDS = 5
 _PULL_SECONDS = 2  # A pull on a missing consumer is never answered.
 _PIPE_ACK_WAIT_SECONDS = 30
 _CALLS_AT_ONCE = 256
@@ -75,7 +74,7 @@ class NatsQueue:
 
     @classmethod
     async def connect(cls, settings: NatsSettings, *, worker: bool = False) -> Self:
-        """Does not fail when NATS is down: calls do, until it is up. A `worker` uses the workers' own inbox."""
+        """Does not fail when NATS is down: calls do, until it is up. A `worker` uses the workers' inbox."""
         queue = cls(settings, WORKER_INBOX if worker else "_INBOX")
         await queue._connection.first_attempt()
         return queue
@@ -220,13 +219,13 @@ class NatsQueue:
         return pull.taken
 
     async def _receive(self, message: Msg) -> None:
-        """A task arrives under its own subject. A status, which ends a pull, arrives under the pull's reply."""
+        """A task arrives under its own subject, and a status, which ends a pull, under the pull's reply."""
         if not message.reply:
             for waiting in self._pulls.values():
                 if waiting.reply == message.subject:
                     waiting.ended.set()
             return
-        # The reply is $JS.ACK.<stream>.<consumer>.<count>.…, or has a domain and an account before the stream.
+        # The reply is $JS.ACK.<stream>.<consumer>.<count>.…, or has a domain and an account first.
         tokens = message.reply.split(".")
         delivery = Delivery(message.data, int(tokens[4 if len(tokens) == 9 else 6]), message.reply)
         if pull := self._pulls.get(message.subject):
@@ -268,9 +267,7 @@ class NatsQueue:
         self, subject: str, data: bytes, headers: dict[str, str] | None = None, *, absent: Container[int] = ()
     ) -> dict[str, Any]:
         """Returns JetStream's answer, or an empty one for the errors in `absent`."""
-        with self._connection.client() as client:
-            reply = await client.request(subject, data, _REQUEST_SECONDS, headers=headers)
-        answer: dict[str, Any] = msgspec.json.decode(reply.data)
+        answer: dict[str, Any] = msgspec.json.decode(await self._connection.request(subject, data, headers))
         if not (error := answer.get("error")):
             return answer
         if error.get("err_code") in absent:

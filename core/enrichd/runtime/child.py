@@ -160,7 +160,7 @@ def _end_group(*_: object) -> bytes:
 
 
 def _die_with_supervisor(lifeline: int) -> None:
-    """When the pipe's other end closes, the kernel signals our whole group: ffmpeg too, and whatever the GIL does."""
+    """When the pipe's other end closes, the kernel signals our whole group, ffmpeg included."""
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
     if hasattr(fcntl, "F_SETSIG"):
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)

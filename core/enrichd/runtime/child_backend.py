@@ -103,7 +103,7 @@ class ChildBackend:
         return file
 
     def _small_content(self, key: str, size: int) -> bytes | None:
-        """One task that reads its content shows that the rest of the chunk will, so all are fetched at once."""
+        """When one task reads its content the rest of the chunk will too, so all are fetched at once."""
         if size > SMALL_CONTENT_BYTES:
             return None
         if key not in self._small:

@@ -24,9 +24,8 @@ class Committer:
         self._waiting: deque[tuple[Sequence[Ended], int]] = deque()
         self._arrived = asyncio.Event()
         self.has_room = asyncio.Event()
-        self.drained = asyncio.Event()
         self.has_room.set()
-        self.drained.set()
+        self.busy = False
 
     def add(self, ended: Sequence[Ended], size: int = 0) -> None:
         if ended:
@@ -34,7 +33,7 @@ class Committer:
                 outcome.started = held.started
             self._waiting.append((ended, size))
             self._arrived.set()
-            self.drained.clear()
+            self.busy = True
             self._measure()
 
     async def run(self) -> None:
@@ -43,7 +42,7 @@ class Committer:
             self._arrived.clear()
             while self._waiting:
                 await self._store(self._next_commit())
-            self.drained.set()
+            self.busy = False
 
     def _next_commit(self) -> list[Ended]:
         first, size = self._waiting.popleft()
@@ -63,7 +62,7 @@ class Committer:
             self.has_room.clear()
 
     async def _store(self, ended: list[Ended], *, last_resort: bool = False) -> None:
-        """A commit that is refused is halved until the outcome at fault is alone, and only that task fails."""
+        """A refused commit is halved until the outcome at fault is alone, and only that task fails."""
         try:
             await self._commit([outcome for _, outcome in ended])
         except Exception as error:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 CHUNK_SECONDS = 0.1
 MOST_TASKS = 512
 _SPARE_SECONDS = 1.0
+_REMEMBERED = 8 * MOST_TASKS
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.005, 0.25
 _TASKS = msgspec.json.Decoder(Task)
 
@@ -29,14 +30,10 @@ class Held:
     delivery: Delivery
     live: bool
     since: float
-    """When it began to wait for its turn."""
+    suspect: bool
+    """Whether it may have killed a runtime that held it before."""
     started: bool = False
     """Whether the catalog has recorded this attempt."""
-
-    @property
-    def suspect(self) -> bool:
-        """Whether it may have killed the runtime that held it before."""
-        return self.delivery.count > 1
 
 
 def next_count(count: int, ran: int, seconds: float) -> int:
@@ -53,6 +50,8 @@ class Intake:
         self._channels = [work_channel(worker, "live"), work_channel(worker, "bulk")]
         self._spare: dict[bool, deque[Held]] = {True: deque(), False: deque()}
         self._held: dict[tuple[int, int], Held] = {}
+        self._shared: dict[int, int] = {}
+        """The delivery count of each run that was handed back unstarted. If it returns, it is no suspect."""
         self._count = 1
         self._wait = _SHORTEST_WAIT
         self.suspect_running = False
@@ -68,6 +67,9 @@ class Intake:
             if await self._fill_lane(True) or await self._fill_lane(False):
                 self._wait = _SHORTEST_WAIT
                 return True
+            if max(map(len, self._spare.values())) >= MOST_TASKS:  # All are suspects, and one is running.
+                await asyncio.sleep(_SHORTEST_WAIT)
+                return False
             # Only live work is sure to end the wait, so it starts short: bulk work comes in waves.
             self._hold(await self._consumer.wait(self._channels, self._wait), live=True)
             self._wait = min(self._wait * 2, _LONGEST_WAIT)
@@ -98,9 +100,7 @@ class Intake:
         self._count = 1 if self._side_effects else next_count(self._count, ran, seconds)
 
     def put_back(self, unstarted: Sequence[Held]) -> None:
-        now = time.monotonic()
         for held in reversed(unstarted):
-            held.since = now
             self._spare[held.live].appendleft(held)
 
     async def share_spare(self, *, older_than: float = _SPARE_SECONDS) -> None:
@@ -109,6 +109,9 @@ class Intake:
         overdue = [held for spare in self._spare.values() for held in spare if held.since <= moment]
         for live, spare in self._spare.items():
             self._spare[live] = deque(held for held in spare if held.since > moment)
+        if len(self._shared) > _REMEMBERED:
+            self._shared.clear()
+        self._shared |= {held.task.run: held.delivery.count for held in overdue if not held.suspect}
         await self.hand_back(overdue)
 
     async def ack(self, tasks: Iterable[Held]) -> None:
@@ -162,5 +165,6 @@ class Intake:
             if twin := self._held.get((task.id, task.run)):
                 twin.delivery = delivery  # The queue was rebuilt while we held it. Once is enough.
             else:
-                self._held[task.id, task.run] = held = Held(task, delivery, live, now)
+                suspect = delivery.count > 1 and delivery.count > self._shared.pop(task.run, 0) + 1
+                self._held[task.id, task.run] = held = Held(task, delivery, live, now, suspect)
                 self._spare[live].append(held)

@@ -27,9 +27,17 @@ ENTRY_POINT_GROUP = "enrichd.workers"
 _EXTRAS = {
     "azure": ("azure",),
     "heic": ("pillow_heif",),
-    "models": ("ctranslate2", "faster_whisper", "huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers"),
+    "models": (
+        "ctranslate2",
+        "faster_whisper",
+        "huggingface_hub",
+        "onnx",
+        "onnxruntime",
+        "safetensors",
+        "tokenizers",
+    ),
     "phones": ("phonenumbers",),
-}  # fmt: skip
+}
 
 
 def available_workers() -> dict[str, str]:

@@ -13,7 +13,7 @@ _SUPERVISOR_BYTES = 64 * MEBIBYTE
 
 
 def used_bytes(pid: int) -> int:
-    """Resident memory, less mapped files. An address-space limit would refuse Java and ONNX, which reserve far more."""
+    """Resident memory, less mapped files. An rlimit would refuse Java and ONNX, which reserve far more."""
     try:
         _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
     except (OSError, ValueError):
@@ -22,7 +22,7 @@ def used_bytes(pid: int) -> int:
 
 
 def limit_bytes() -> int:
-    """ENRICHD_TASK_MEMORY_MB; or else what the pod's limit leaves, and three quarters of the machine at most."""
+    """ENRICHD_TASK_MEMORY_MB, or else what the pod's limit leaves, up to three quarters of the machine."""
     if chosen := os.environ.get("ENRICHD_TASK_MEMORY_MB"):
         if not chosen.isdecimal() or not int(chosen):
             raise InvalidInput(f"ENRICHD_TASK_MEMORY_MB is {chosen!r}. Set it to a number, such as 2048.")

@@ -96,7 +96,7 @@ class _Pod:
             await queue.close()
 
     async def _load(self) -> Loaded:
-        """A revision that does not load stays up: its cause is then in view, and it may mend, as a download can."""
+        """A revision that does not load stays up: its cause is then in view, and a download may yet work."""
         pause, said = _FIRST_RETRY_SECONDS, ""
         while True:
             try:

@@ -73,7 +73,7 @@ class Pool:
 
     @asynccontextmanager
     async def child(self, tenant: Tenant, *, urgent: bool = False) -> AsyncIterator[Child]:
-        """Lends a child, in turn. One that is given back by an exception is killed, as it may be in mid-task."""
+        """Lends a child, in turn. An exception in the block kills it, as it may be in mid-task."""
         request = _Request(tenant, urgent, asyncio.get_running_loop().create_future())
         self._requests.append(request)
         self._grant()
@@ -129,7 +129,7 @@ class Pool:
         self._review = asyncio.get_running_loop().call_later(delay, self._grant)
 
     def _has_turn(self, tenant: Tenant, now: float) -> bool:
-        """Each worker is owed one child, or its `concurrency`, however long others take. More need a free core."""
+        """A worker is owed one child, or its `concurrency`, whatever others do. More need a free core."""
         if len(self._busy) < self._cores:
             return True
         brisk = sum(now - child.since < _SLOW_SECONDS for child in self._busy)

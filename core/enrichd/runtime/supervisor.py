@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,6 +28,7 @@ _IDLE_PULSE_SECONDS = 2.0
 _REGISTER_SECONDS = 5.0
 _RELOAD_SECONDS = 5.0
 _LAST_COMMIT_SECONDS = 3.0
+_ABSENCE_SECONDS = 30.0
 
 
 async def load(pool: Pool, tenant: Tenant) -> Loaded:
@@ -57,12 +59,12 @@ class Supervisor:
         self._chunks: set[asyncio.Task[None]] = set()
         self._watches: set[Watch] = set()
         self._awaits_child = False
-        self._stopping: asyncio.Future[float | None] = asyncio.get_running_loop().create_future()
+        self._stopping: asyncio.Future[float] = asyncio.get_running_loop().create_future()
 
     async def register(self) -> None:
         self._note(await self._calls.patiently(self._calls.link.register, self.name, self._registration))
 
-    def stop(self, grace: float | None = None) -> None:
+    def stop(self, grace: float = math.inf) -> None:
         """Makes `run` return once the running tasks have ended, or have had `grace` seconds to."""
         if not self._stopping.done():
             self._stopping.set_result(grace)
@@ -81,23 +83,24 @@ class Supervisor:
                 task.cancel()
         await self._intake.hand_back_all()
 
-    async def _wind_down(self, grace: float | None) -> None:
+    async def _wind_down(self, grace: float) -> None:
         await self._intake.share_spare(older_than=0)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(grace):
-                await self._quiet()
-            return
+        await self._quiet(grace)
         for watch in self._watches:
             if watch.current:
                 watch.drop(watch.current, "The worker was stopped.")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_COMMIT_SECONDS):
-                await self._quiet()
+        await self._quiet(_LAST_COMMIT_SECONDS)
 
-    async def _quiet(self) -> None:
-        while self._chunks:
-            await asyncio.wait(self._chunks)
-        await self._committer.drained.wait()
+    async def _quiet(self, seconds: float) -> None:
+        """Waits until all is run and committed. A catalog that stays away is not waited for."""
+        answered = time.monotonic()
+        end = answered + seconds
+        while (self._chunks or self._committer.busy) and time.monotonic() < min(
+            end, answered + _ABSENCE_SECONDS
+        ):
+            await asyncio.sleep(0.02)
+            if not self._calls.trouble:
+                answered = time.monotonic()
 
     async def _pull(self, group: asyncio.TaskGroup) -> None:
         while True:
@@ -195,7 +198,8 @@ class Supervisor:
         self._heard = time.monotonic()
         if standing.active:
             self._active.set()
-        else:
+        elif self._active.is_set():
+            log.info("%s no longer takes tasks: it is suspended, removed or replaced.", self.name)
             self._active.clear()
 
     async def _beat(self) -> None:
@@ -206,7 +210,7 @@ class Supervisor:
             elif not self._awaits_child:
                 await self._intake.share_spare()
             await asyncio.sleep(_BEAT_SECONDS / 2)
-            await self._intake.keep(older_than=0)
+            await self._intake.keep(older_than=_BEAT_SECONDS)
 
     async def _pulse(self) -> None:
         """Asks whether long tasks are still wanted, and whether this revision is."""

@@ -84,7 +84,10 @@ class Watch:
         if self._dropped and self._dropped[0] is held:
             reason, charged = self._dropped[1], False
         elif not held.task.scan and time.monotonic() - self.task_began > seconds_allowed:
-            reason = f"The task passed its time limit of {seconds_allowed:g} s. Raise timeoutSeconds if it needs longer."
+            reason = (
+                f"The task passed its time limit of {seconds_allowed:g} s. "
+                "Raise timeoutSeconds if it needs longer."
+            )
         elif memory.used_bytes(self._child.pid) > bytes_allowed:
             reason = (
                 f"The task used more than {bytes_allowed // memory.MEBIBYTE} MB of memory. "
@@ -101,7 +104,9 @@ class Watch:
     def _blame(self, held: Held | None, reason: str, *, charged: bool = True) -> None:
         if held:
             seconds = max(0.0, time.monotonic() - self.task_began)
-            state = "retry" if charged else "postponed"
-            self._on_ended([(held, Outcome(held.task.id, held.task.run, state, seconds, error=reason))], 0)  # type: ignore[arg-type]
+            outcome = Outcome(
+                held.task.id, held.task.run, "retry" if charged else "postponed", seconds, error=reason
+            )
+            self._on_ended([(held, outcome)], 0)
             self._left = self._left[1:]
             self.ran += 1

@@ -11,7 +11,7 @@ _PREFIX = "enrichd-runtime-"
 
 
 class Workspace:
-    """A locked folder in `parent`. Any such folder that is not locked was left by a killed runtime, and goes."""
+    """A locked folder in `parent`. One there that is not locked was left by a killed runtime, and goes."""
 
     def __init__(self, parent: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)

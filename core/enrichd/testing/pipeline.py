@@ -84,7 +84,7 @@ class Pipeline:
         self._wait(self._engine.add(batch))
 
     def settle(self, *, seconds: float = 120) -> Progress:
-        """Waits until all work has ended, in success or failure. Raises if some cannot end, or does not in time."""
+        """Waits until all tasks have ended, failed ones included. Raises if some cannot, or take too long."""
         latest: list[Progress] = []
 
         def remember(progress: Progress) -> None:
@@ -175,7 +175,7 @@ def resource_of(part: Code | tuple[Code, Mapping[str, Any]]) -> DataWorker:
 
 
 def _portable(kind: type[Worker]) -> str:
-    """Code that recreates a class by value, as a child cannot import a test's module, let alone its locals."""
+    """Code that recreates a class, as a child cannot import a test's module, let alone its locals."""
     module = sys.modules.get(kind.__module__)
     in_test = module and re.search(r"(^|\.)(test_\w*|\w*_test|conftest)$", module.__name__)
     if in_test:
