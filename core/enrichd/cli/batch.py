@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,9 @@ _WORKER_OPTIONS = ("manifests", "added", "dropped", "no_default_workers")
 @click.option("--wait", is_flag=True, help="Wait for all the work that it causes, and not only for the scan.")
 @worker_options
 @client_options
-def batch(target: Target, file: Path, wait: bool, resources: list[Resource], as_json: bool) -> None:
+def batch(
+    target: Target, file: Path, wait: bool, chosen: Callable[[], list[Resource]], as_json: bool
+) -> None:
     """Run a batch that is written as CAF's JSON.
 
     It reads under the server's CAF_GLOB_WORKER_BINARY_DATA_INPUT_FOLDER. With no server, set that variable here:
@@ -61,14 +64,14 @@ def batch(target: Target, file: Path, wait: bool, resources: list[Resource], as_
         if not Path(folder).is_dir():
             raise InvalidInput(f"{INPUT_FOLDER_VARIABLE} names {folder}, which is not a folder. Correct it.")
         os.environ[INPUT_FOLDER_VARIABLE] = folder = str(Path(folder).resolve())
-        status = hosting.submit(target.data, resources, request, folder)
+        status = hosting.submit(target.data, chosen(), request, folder)
     else:
         raise InvalidInput(f"The batch has no folder to read. Set {INPUT_FOLDER_VARIABLE}, or ENRICHD_URL.")
     if as_json:
         say_json(status)
     else:
         print_batches([status])
-        say_lines("\n".join(batch_notes(status)), indent="")
+        say_lines("\n".join(note for note in batch_notes(status) if note != status.error), indent="")
     if status.state == "failed":
         raise EnrichdError(f"The scan failed. {status.error}")
 

@@ -7,7 +7,7 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +45,7 @@ _url_option = click.option(
 
 def data_folder(given: Path | None) -> Path:
     shared = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
-    return (given or shared / "enrichd").expanduser().absolute()
+    return Path(given or os.environ.get("ENRICHD_DATA") or shared / "enrichd").expanduser().absolute()
 
 
 def holds_catalog(data: Path) -> bool:
@@ -55,12 +55,14 @@ def holds_catalog(data: Path) -> bool:
 
 
 @contextmanager
-def announced(data: Path, url: str) -> Iterator[None]:
+def announced(data: Path, url: str, token: str) -> Iterator[None]:
     """Tells other commands where this process listens. The lock dies with it, so no stale URL is believed."""
     draft = data / f"{_URL_FILE}.new"
+    draft.touch(mode=0o600)
     with draft.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        print(url, file=file, flush=True)
+        generated = token != os.environ.get("ENRICHD_TOKEN", "").strip()  # The user's own is never written.
+        print(url, token if generated else "", sep="\n", file=file, flush=True)
         record = draft.replace(data / _URL_FILE)
         try:
             yield
@@ -68,16 +70,14 @@ def announced(data: Path, url: str) -> Iterator[None]:
             record.unlink(missing_ok=True)
 
 
-def announced_url(data: Path) -> str | None:
-    try:
-        with (data / _URL_FILE).open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return file.read().strip()
-    except FileNotFoundError:
-        pass
-    return None
+def announcement(data: Path) -> tuple[str, str]:
+    """The URL and the generated token of the process that serves this data folder, or empty strings."""
+    with suppress(FileNotFoundError, NotADirectoryError), (data / _URL_FILE).open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.readline().strip(), file.readline().strip()
+    return "", ""
 
 
 class Target:
@@ -103,24 +103,24 @@ class Target:
         token = os.environ.get("ENRICHD_TOKEN")
         if self.url and token:
             return Client(self.url, token, timeout=timeout)
-        local = announced_url(self.data)
-        if not (url := self.url or local):
+        local_url, local_token = announcement(self.data)
+        if not (url := self.url or local_url):
             return None
         # The data folder's token goes to the data folder's server, and to no other.
-        is_local = url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == local
-        if not token and is_local and (self.data / "token").exists():
-            token = (self.data / "token").read_text()
+        if url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == local_url:
+            token = local_token or token
         if not token:
             raise Unauthorized(f"The server at {url} needs a token. Set ENRICHD_TOKEN.")
         return Client(url, token, timeout=timeout)
 
     @contextmanager
-    def connect(self, *, create: bool = False) -> Iterator[Client]:
+    def connect(self, *, create: bool = False, share: bool = False) -> Iterator[Client]:
+        """Only with `create` is a catalog made. With `share`, other commands can use one that is started here."""
         deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
         with ExitStack() as stack:
             while not (client := self.server()):
                 try:
-                    client = self._embed(stack, create)
+                    client = self._embed(stack, create, share)
                     break
                 except Conflict:
                     if time.monotonic() > deadline:
@@ -130,7 +130,7 @@ class Target:
                     knock.unlink(missing_ok=True)
             yield stack.enter_context(client)
 
-    def _embed(self, stack: ExitStack, create: bool) -> Client:
+    def _embed(self, stack: ExitStack, create: bool, share: bool) -> Client:
         if not create and not holds_catalog(self.data):
             raise NotFound(
                 f"There is no catalog in {self.data}. Make one with `enrichd run FOLDER`, "
@@ -139,9 +139,11 @@ class Target:
         from enrichd.client import Client
         from enrichd.server import embedded
 
-        client = Client(*stack.enter_context(embedded(self.data)))
+        url, token = stack.enter_context(embedded(self.data))
+        if share:
+            stack.enter_context(announced(self.data, url, token))
         self.embedded = True
-        return client
+        return Client(url, token)
 
 
 def client_options(command: Command) -> Command:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ _NATS = click.option("--nats", metavar="URL", help="Deliver tasks through this N
 
 
 def worker_options(command: Command) -> Command:
-    """Adds the options that choose workers. The command receives what they come to as `resources`."""
+    """Adds the options that choose workers. The command receives `chosen`, which loads their resources."""
 
     @click.option(
         "-f",
@@ -52,11 +53,12 @@ def worker_options(command: Command) -> Command:
     def with_resources(
         manifests: list[Path], added: list[str], dropped: list[str], no_default_workers: bool, **options: Any
     ) -> None:
-        from enrichd.cli.choices import chosen_resources
+        def chosen() -> list[Resource]:
+            from enrichd.cli.choices import chosen_resources
 
-        command(
-            resources=chosen_resources(manifests, added, dropped, defaults=not no_default_workers), **options
-        )
+            return chosen_resources(manifests, added, dropped, defaults=not no_default_workers)
+
+        command(chosen=chosen, **options)
 
     return with_resources
 
@@ -73,7 +75,7 @@ def run(
     folder: Path | None,
     glob: str | None,
     into: str | None,
-    resources: list[Resource],
+    chosen: Callable[[], list[Resource]],
     nats: str | None,
     as_json: bool,
     data: Path | None,
@@ -92,7 +94,7 @@ def run(
     from enrichd.cli import hosting
 
     data = data_folder(data)
-    resources += _batches(folder, glob, into)
+    resources = chosen() + _batches(folder, glob, into)
     if all(resource.kind != "GlobBatch" for resource in resources) and not holds_catalog(data):
         raise click.UsageError("Name a FOLDER, or give a GlobBatch with -f.")
     hosting.run(data, resources, nats=nats, as_json=as_json)
@@ -115,7 +117,7 @@ def up(
     glob: str | None,
     into: str | None,
     interval: str,
-    resources: list[Resource],
+    chosen: Callable[[], list[Resource]],
     host: str,
     port: int,
     nats: str | None,
@@ -133,7 +135,7 @@ def up(
     """
     from enrichd.cli import hosting
 
-    resources += _batches(folder, glob, into, f"{interval}s" if interval.isdigit() else interval)
+    resources = chosen() + _batches(folder, glob, into, f"{interval}s" if interval.isdigit() else interval)
     hosting.up(data_folder(data), resources, host=host, port=port, nats=nats)
 
 

@@ -127,6 +127,8 @@ def _planned_oid(plan: Erasure, typed: str) -> str:
     """A misspelt exclusion stops the command, as the file that was meant would otherwise be erased."""
     for doomed in _everything(plan):
         if typed == doomed.oid or catalog_path(typed) == doomed.path:
+            if doomed.reason == "derived":
+                raise InvalidInput(f"{typed} is derived, and goes with its original. Exclude that.")
             return doomed.oid
     raise InvalidInput(
         f"--exclude {typed} is not in the plan, and nothing was erased. See it with --dry-run."

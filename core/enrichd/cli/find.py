@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import click
 from enrichd.cli import wording
 from enrichd.cli.arguments import assignments, catalog_path, element_named, under
 from enrichd.cli.completion import catalog_paths
-from enrichd.cli.connection import Target, announced, client_options
+from enrichd.cli.connection import Target, client_options
 from enrichd.cli.lists import list_options, print_list
 from enrichd.cli.terminal import Styled, Table, joined, say, say_json, style, tell
 
@@ -42,7 +41,8 @@ def search(
 ) -> None:
     """Find files by their text, names and properties.
 
-    It looks in all that was derived from a file too. Every word must occur. Case and accents are ignored, and double quotes make a phrase.
+    It looks in all that was derived from a file too. Every word must occur. Case and accents are ignored,
+    and double quotes make a phrase.
 
     \b
     Examples:
@@ -59,7 +59,9 @@ def search(
 
 def _print_hits(hits: list[Hit]) -> None:
     for hit in hits:
-        about = ", ".join(filter(None, [hit.mime_type or hit.concept, wording.size(hit.size)]))
+        about = ", ".join(
+            filter(None, [wording.mime_type(hit.mime_type or hit.concept), wording.size(hit.size)])
+        )
         say(style(hit.path or hit.name, "strong"), "  ", style(about, "faint"))
         for match in hit.matches[:_MATCHES_SHOWN]:
             say("  ", described(match))
@@ -117,7 +119,7 @@ def ls(target: Target, path: str, everything: bool, kind: Kind, concept: str | N
 
 
 def _file_row(file: Element) -> list[object]:
-    return [wording.size(file.size), wording.clipped(file.mime_type or "-", 32), file.path]
+    return [wording.size(file.size), wording.mime_type(file.mime_type), file.path]
 
 
 @click.command()
@@ -166,7 +168,7 @@ def watch(
       enrichd watch --dtype audio-to-text --json
       enrichd watch --past --limit 10
     """
-    with target.connect() as client, announced(target.data, client.url) if target.embedded else nullcontext():
+    with target.connect(share=True) as client:
         changes = client.feed.follow(
             None if past else after, lambda error: tell(error, " Waiting."), **filters
         )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import shlex
 import signal
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -17,7 +18,7 @@ import uvloop
 
 from enrichd.cli import wording
 from enrichd.cli.choices import Resource
-from enrichd.cli.connection import KNOCK_FILE, announced, announced_url
+from enrichd.cli.connection import KNOCK_FILE, announced, announcement, data_folder
 from enrichd.cli.progress import progress
 from enrichd.cli.report import gather, print_report
 from enrichd.cli.terminal import Table, say, say_json, style, tell
@@ -40,7 +41,11 @@ def run(data: Path, resources: list[Resource], *, nats: str | None, as_json: boo
             async with _engine(data, resources, nats) as engine:
                 ended = await _settle(engine, lambda now: update(now.workers, now.batches))
                 report = gather(engine.catalog, ended, uses, time.monotonic() - started)
-        (say_json if as_json else print_report)(report)
+        if as_json:
+            say_json(report)
+        else:
+            found_unaided = data == data_folder(None) and not os.environ.get("ENRICHD_URL")
+            print_report(report, "" if found_unaided else f" --data {shlex.quote(str(data))}")
         if failed := [batch for batch in report.batches if batch.state == "failed"]:
             raise EnrichdError("\n".join(f"The scan into {it.into} failed. {it.error}" for it in failed))
 
@@ -86,7 +91,7 @@ def up(data: Path, resources: list[Resource], *, host: str, port: int, nats: str
 
 @asynccontextmanager
 async def _engine(data: Path, resources: list[Resource], nats: str | None) -> AsyncIterator[Engine]:
-    if url := announced_url(data):
+    if url := announcement(data)[0]:
         raise Conflict(
             f"enrichd is already running on the data folder {data}, at {url}. "
             "Stop it first, hand it files with `enrichd put`, or name another folder with --data."
@@ -125,19 +130,13 @@ async def _answer_a_knock(engine: Engine) -> None:
 
 @asynccontextmanager
 async def _listening(engine: Engine, host: str, port: int) -> AsyncIterator[tuple[str, str]]:
-    from enrichd.api import Tokens, listening
-    from enrichd.server import admin_token
+    from enrichd.api import listening
+    from enrichd.server import tokens_for
 
-    data = engine.catalog.data
-    tokens = Tokens(
-        admin := admin_token(data),
-        os.environ.get("ENRICHD_READER_TOKEN") or None,
-        os.environ.get("ENRICHD_WORKER_TOKEN") or None,
-    )
+    tokens = tokens_for(engine.catalog.data)
     async with listening(engine.catalog, tokens, host, port) as url:
-        url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-        with announced(data, url):
-            yield url, admin
+        with announced(engine.catalog.data, url, tokens.admin):
+            yield url, tokens.admin
 
 
 def _until_signal(work: Coroutine[Any, Any, T], farewell: str) -> T:

@@ -62,14 +62,10 @@ def status(target: Target, as_json: bool) -> None:
 def holdings(summary: Summary) -> list[list[str]]:
     rows = {
         "Files": f"{summary.originals:,} ({wording.size(summary.bytes)})",
-        "Types": wording.tally({_short(kind): n for kind, n in summary.by_type.items()}),
+        "Types": wording.tally({wording.mime_type(kind): n for kind, n in summary.by_type.items()}, most=4),
         "Derived": wording.tally(summary.by_dtype, most=12),
     }
     return [[style(name, "strong"), text] for name, text in rows.items() if text]
-
-
-def _short(mime_type: str) -> str:
-    return mime_type.replace("application/vnd.openxmlformats-officedocument.", "…")
 
 
 def _worker_row(worker: WorkerStatus, *, running: bool) -> list[object]:
@@ -149,8 +145,12 @@ def failures(target: Target, worker: str | None, tracebacks: bool, batch: str | 
         )
 
 
-def failure_row(task: TaskStatus) -> list[object]:
-    return [task.worker, task.path or task.oid, wording.clipped(" ".join((task.error or "").split()), 300)]
+def failure_row(task: TaskStatus) -> list[str]:
+    return [
+        task.worker,
+        task.path or task.oid or "-",
+        wording.clipped(" ".join((task.error or "").split()), 300),
+    ]
 
 
 def _print_tracebacks(tasks: list[TaskStatus]) -> None:

@@ -88,14 +88,17 @@ def text_advice(without_text: Mapping[str, int], uses: Collection[str]) -> list[
     ]
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, options: str) -> None:
+    """`options` is what a further command needs to find the same catalog."""
     rows = [[style("Scanned", "strong"), _scan_counts(batch)] for batch in report.batches]
     Table().add(
         [*rows, *holdings(report.summary), [style("Time", "strong"), wording.duration(report.seconds)]]
     )
     if report.failed:
         heading(f"{wording.count(report.failed, 'task')} failed")
-        Table(indent="  ").add(map(failure_row, report.failures))
+        _print_failures(report.failures)
+        if report.failed > len(report.failures):
+            say(f"  and {report.failed - len(report.failures):,} more")
     for batch in report.batches:
         if batch.problems:
             heading(f"Not taken into {batch.into}")
@@ -107,8 +110,18 @@ def print_report(report: Report) -> None:
         say_lines("\n".join([*dict.fromkeys(notes), *report.advice]))
     if steps := _next_steps(report):
         heading("Next")
-        Table(indent="  ").add((command, style(purpose, "faint")) for command, purpose in steps)
-    say()
+        Table(indent="  ").add((command + options, style(purpose, "faint")) for command, purpose in steps)
+
+
+def _print_failures(failures: list[TaskStatus]) -> None:
+    """A bad file often fails several workers for one reason, which is then said once."""
+    files: dict[str, dict[str, list[str]]] = {}
+    for worker, path, error in map(failure_row, failures):
+        files.setdefault(path, {}).setdefault(error, []).append(worker)
+    for path, errors in files.items():
+        say("  ", path)
+        for error, workers in errors.items():
+            say("    ", error, style(f" ({', '.join(workers)})", "faint"))
 
 
 def _scan_counts(batch: BatchStatus) -> str:

@@ -48,7 +48,7 @@ def show(target: Target, path: str, as_json: bool) -> None:
         texts = [it for it in [element, *descendants.items] if it.derived and it.mime_type == "text/plain"]
         if text := next((it for it in texts if it.size), None):
             _print_text(client, text)
-        _print_graph(client, element, text or element)
+        _print_graph(client, element)
         tasks = client.tasks.list(oid=element.oid).page(limit=5 * _ROWS)
         rows = [[it.worker, style(it.state, _STATE_LOOKS[it.state]), it.error] for it in tasks.items]
         _section("Tasks", sorted(rows, key=lambda row: str(row[0])), tasks)
@@ -90,8 +90,8 @@ def _print_text(client: Client, text: Element) -> None:
         say("  ", style("…", "faint"))
 
 
-def _print_graph(client: Client, element: Element, text: Element) -> None:
-    mentions = client.elements.mentions(text.oid).page(limit=_ROWS)
+def _print_graph(client: Client, element: Element) -> None:
+    mentions = client.elements.mentions(element.oid).page(limit=_ROWS)
     rows = [[it.concept, it.title, style(it.entity or "unresolved", "faint")] for it in mentions.items]
     _section("Mentions", rows, mentions)
     relationships = client.elements.relationships(element.oid).page(limit=_ROWS)

@@ -1,6 +1,7 @@
 """Numbers, values and suggestions, in words for people."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -36,6 +37,11 @@ def tally(counts: Mapping[str, int], *, most: int = 6) -> str:
     rest = sum(number for _, number in ranked[most:])
     named = [f"{number:,} {name}" for name, number in ranked[:most]]
     return ", ".join([*named, count(rest, "other")] if rest else named)
+
+
+def mime_type(name: str | None) -> str:
+    """Office types are long, and differ only at their end."""
+    return re.sub(r"^application/vnd\.(openxmlformats-officedocument|oasis)\.", "…", name or "-")
 
 
 def clipped(text: str, longest: int) -> str:

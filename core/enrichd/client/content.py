@@ -129,6 +129,10 @@ class Elements:
     def resolve(self, mention_id: str, resolution: Resolution) -> Mention:
         return self._http.call("PUT", f"/mentions/{segment(mention_id)}/entity", Mention, resolution)
 
+    def unresolve(self, mention_id: str) -> None:
+        """Says that the mention means no entity."""
+        self._http.send("DELETE", f"/mentions/{segment(mention_id)}/entity")
+
     def summary(self, prefix: str | None = None) -> Summary:
         return self._http.call("GET", "/summary", Summary, query={"prefix": prefix})
 
