@@ -1,7 +1,7 @@
 """The part of `Work` through which a source worker, such as `glob-filter`, brings files in."""
 
 from collections.abc import Sequence
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, cast
 
 from enrichd.backend import Backend, content_of
 from enrichd.names import storable
@@ -34,7 +34,10 @@ class Scan:
 
     def copy(self, stream: BinaryIO) -> Content:
         """Takes a copy of a seekable stream, for `ingest`. A copy that is not ingested is swept away."""
-        return content_of(stream, self._backend, None)
+        try:
+            return content_of(cast(BinaryIO, _Source(stream)), self._backend, None)
+        except _ReadFailed as failure:
+            raise failure.error from None
 
     def ingest(self, found: Found, content: Content) -> None:
         self._step.copied.append(Copied(found, content))
@@ -64,3 +67,22 @@ class Scan:
     def _flush_if_full(self) -> None:
         if len(self._step.copied) + len(self._step.problems) >= _STEP_ITEMS or self._bytes >= _STEP_BYTES:
             self.flush()
+
+
+class _ReadFailed(Exception):
+    def __init__(self, error: OSError) -> None:
+        self.error = error
+
+
+class _Source:
+    """Hides a file's `OSError` from the upload, which would take it for a lost connection and wait for ever."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self.seek = stream.seek
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._stream.read(size)
+        except OSError as error:
+            raise _ReadFailed(error) from None

@@ -2,21 +2,26 @@
 
 import asyncio
 import base64
+import errno
+import io
 import json
 import os
 import sys
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import nats
 import pytest
 import urllib3
 
-from enrichd import Client
+from enrichd import Client, Scan
 from enrichd.resources import DataWorker, GlobBatch, load_manifests
+from enrichd.runtime.http_link import HttpBlobs, HttpLink
 from enrichd.wire.control import INPUT_FOLDER_VARIABLE
+from enrichd.wire.tasks import Reservation, ScanOrder
 from support.caf import BATCH, PARTIAL, expected_document
 from support.nats import NatsServer
 from support.processes import Process, eventually, free_port
@@ -205,6 +210,20 @@ def test_awkward_entries_are_taken_or_counted(install):
     assert install.client.files.read("/input/awkward/fresh") == bytes(100_000)
     again = install.ended(install.post({"batchDefinition": "awkward/*"}).json()["id"])
     assert counts(again) == {"matched": 5, "unchanged": 3, "skipped": 2}
+
+
+def test_a_read_error_during_an_upload_is_not_taken_for_a_lost_catalog(install):
+    class BadSector(io.BytesIO):
+        def read(self, size):
+            if self.tell() > 0:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    (key,) = HttpLink(install.url, TOKEN).reserve(Reservation())
+    blobs = HttpBlobs(install.url, TOKEN)
+    backend = SimpleNamespace(upload=lambda stream, _: blobs.write(key, iter(lambda: stream.read(1000), b"")))
+    with pytest.raises(OSError, match="Input/output error"):
+        Scan(1, 1, ScanOrder("**"), backend).copy(BadSector(bytes(100_000)))
 
 
 # The real scanner with small tasks. Each task does its work, signs it, and then waits while a file says so.

@@ -9,7 +9,6 @@ with seaweedfs(folder) as s3:
 import itertools
 import json
 import socket
-import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -19,13 +18,16 @@ import urllib3
 from obstore.exceptions import BaseError
 from obstore.store import from_url
 
+from support.processes import Process
+
 WEED = Path(__file__).parents[2] / ".tools/bin/weed"
 BUCKET, ACCESS_KEY, SECRET_KEY = "test", "test-access-key", "test-secret-key"
 _PARTS = ("master", "volume", "filer", "s3")
 
 
 class S3:
-    def __init__(self, port):
+    def __init__(self, port, process):
+        self.process = process
         self.endpoint = f"http://127.0.0.1:{port}"
         self._numbers = itertools.count(1)
         # With keys and an endpoint given, no client looks for a metadata service.
@@ -63,7 +65,7 @@ def seaweedfs(folder):
     names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
     ports = dict(zip(names, _free_ports(len(names)), strict=True))
     # The path of a Unix socket must be short, which pytest's folders are not.
-    with tempfile.TemporaryDirectory() as sockets, (folder / "log").open("wb") as log:
+    with tempfile.TemporaryDirectory() as sockets:
         options = ports | {
             "dir": folder,
             "ip": "127.0.0.1",
@@ -82,21 +84,20 @@ def seaweedfs(folder):
         }
         arguments = [f"-{name}={value}" for name, value in options.items()]
         command = [WEED, "-logtostderr=true", "server", *arguments]
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        process = Process(command, folder / "log").start()
         try:
-            server = S3(ports["s3.port"])
+            server = S3(ports["s3.port"], process)
             _wait_until_writable(server, ports["filer.port"], process, folder / "log")
             yield server
         finally:
             process.kill()
-            process.wait()
             for part in _PARTS:  # No option moves these sockets.
                 Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port']}.sock").unlink(missing_ok=True)
 
 
 def _wait_until_writable(server, filer_port, process, log):
     deadline = time.monotonic() + 120
-    while process.poll() is None and time.monotonic() < deadline:
+    while process.running and time.monotonic() < deadline:
         try:
             urllib3.request("GET", f"{server.endpoint}/status", retries=False)
             urllib3.request("POST", f"http://127.0.0.1:{filer_port}/buckets/{BUCKET}/", retries=False)

@@ -119,7 +119,7 @@ def test_awkward_names(root, fresh):
     assert sorted(scan.files.values()) == sorted(map(os.fsencode, names))
     assert scan.files["line\nbreak.txt"] == b"line\nbreak.txt"
     assert {path: raw for path, raw in scan.raw.items() if raw} == {
-        "caf\\xe9/caf\\xe9.txt": "caf%E9/caf%E9.txt"
+        "caf\\xe9/caf\\xe9.txt": "/caf%E9/caf%E9.txt"
     }
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from enrichd.catalog.writes.transaction import Cause, Transaction
 from enrichd.catalog.writes.vetting import check_content
 from enrichd.errors import InvalidInput
 from enrichd.globs import Glob
+from enrichd.wire.control import ScanProblem
 from enrichd.wire.scans import Copied, Found, ScanAnswer, ScanStep
 from enrichd.wire.tasks import ScanOrder
 
@@ -24,6 +25,10 @@ _LONGEST_DELAY = 86400
 _SIGHT = (
     "INSERT INTO sightings (oid, batch, scan, tstamp) VALUES (?, ?, ?, ?) "
     "ON CONFLICT (oid, batch) DO UPDATE SET scan = excluded.scan, tstamp = excluded.tstamp"
+)
+_SPARE = (
+    "UPDATE sightings SET scan = ? WHERE scan != ? AND batch = ? AND oid IN "
+    "(SELECT oid FROM elements WHERE path = ? UNION ALL SELECT oid FROM elements WHERE path >= ? AND path < ?)"
 )
 
 
@@ -52,8 +57,7 @@ def store(tx: Transaction, task: TaskRow, step: ScanStep, uploads: list[str]) ->
     scan = _Scan(tx, batch)
     scan.ingest(step.copied, custody.still_reserved(tx.sql, uploads))
     wanted = scan.wanted(step.offered)
-    for problem in step.problems:
-        scan.report(names.storable(problem.path), problem.kind, names.storable(problem.reason))
+    scan.report(step.problems)
     if step.parts:
         _split(tx, batch, task, step)
     scan.close(step.notes)
@@ -79,13 +83,14 @@ class _Scan:
         self._into = f"{self._declared.into.rstrip('/')}/"
         self._source = f"{self._declared.source.rstrip('/')}/"
         self._cause = Cause("bulk", batch.id)
-        self._seen_again: list[int] = []
+        self._counted: set[int] = set()
         self._taken: list[Found] = []
 
     def wanted(self, offered: Sequence[Found]) -> list[int]:
-        known = self._known(offered)
+        doubtful = self._pass_steady(offered)
+        known = self._known(list(doubtful.values()))
         changed: dict[int, str] = {}
-        for position, found in enumerate(offered):
+        for position, found in doubtful.items():
             location = self._source + (found.raw or found.path)
             old = known.get(self._into + found.path)
             if old and old.source == location and old.size == found.size and old.modified == found.modified:
@@ -119,7 +124,8 @@ class _Scan:
                 self._unchanged(found, old)
                 continue
             if content.key and content.key not in reserved:
-                self.report(found.path, "failed", "Its copy was swept away before it was stored. Scan again.")
+                reason = "Its copy was swept away before it was stored. Scan again."
+                self.report([ScanProblem(found.path, "failed", reason)])
                 continue
             if row:
                 row.modified = found.modified
@@ -144,36 +150,64 @@ class _Scan:
                 row.tstamp,
             )
 
-    def report(self, path: str, kind: Literal["skipped", "failed"], reason: str) -> None:
+    def report(self, problems: Sequence[ScanProblem]) -> None:
         """A folder's path ends in a slash. What the batch saw there before is not taken for missing."""
-        matched = not path.endswith("/") and Glob(self._declared.batch_definition).matches(path)
-        self._store_problem(self._source + path, path, kind, reason, matched)
-        whole = self._into + path.rstrip("/")
-        self._tx.sql.run(
-            "UPDATE sightings SET scan = ? WHERE batch = ? AND oid IN (SELECT oid FROM elements WHERE path = ? "
-            "UNION ALL SELECT oid FROM elements WHERE path >= ? AND path < ?)",
-            *(-self._batch.scan, self._batch.id, whole, *starting_with(f"{whole}/")),
-        )
+        batch, glob = self._batch, Glob(self._declared.batch_definition)
+        paths = [names.storable(problem.path) for problem in problems]
+        erased = tombstones.erased_among(self._tx, [self._source + path for path in paths])
+        for problem, path in zip(problems, paths, strict=True):
+            if (location := self._source + path) in erased:
+                self._refuse_erased(location)
+                continue
+            matched = not path.endswith("/") and glob.matches(path)
+            self._store_problem(location, path, problem.kind, names.storable(problem.reason), matched)
+            whole = self._into + path.rstrip("/")
+            self._tx.sql.later(
+                _SPARE, (-batch.scan, batch.scan, batch.id, whole, *starting_with(f"{whole}/"))
+            )
 
     def close(self, notes: Sequence[str]) -> None:
         sql, batch = self._tx.sql, self._batch
-        if self._seen_again:
-            sql.run(
-                "UPDATE sightings SET scan = ? WHERE batch = ? AND oid IN ?",
-                batch.scan,
-                batch.id,
-                self._seen_again,
-            )
         if self._taken and sql.value("SELECT 1 FROM scan_problems WHERE batch = ? LIMIT 1", batch.id):
-            solved = [
-                tombstones.digest(self._tx, self._source + (found.raw or found.path)) for found in self._taken
-            ]
+            paths = [found.raw or found.path for found in self._taken]
+            solved = [tombstones.digest(self._tx, self._source + path) for path in paths]
             sql.run("DELETE FROM scan_problems WHERE batch = ? AND digest IN ?", batch.id, solved)
         all_notes = list(dict.fromkeys([*msgspec.json.decode(batch.notes), *notes]))[:_MAX_NOTES]
         sql.run(
             "UPDATE batches SET ingested = ?, unchanged = ?, notes = ? WHERE id = ?",
             *(batch.ingested, batch.unchanged, to_json(all_notes), batch.id),
         )
+
+    def _pass_steady(self, offered: Sequence[Found]) -> dict[int, Found]:
+        """Marks the files that are just as the last scan left them, and returns the others by position.
+
+        Nearly all of a rescan ends here, so it reads no more of a row than it must.
+        """
+        sql, batch, into = self._tx.sql, self._batch, self._into
+        if not offered:
+            return {}
+        paths = [into + found.path for found in offered]
+        steady = {
+            path: (size, modified, oid)
+            for path, size, modified, oid in sql.rows(
+                "SELECT e.path, e.size, e.modified, e.oid FROM elements e "
+                "CROSS JOIN sightings s WHERE e.path IN ? AND s.oid = e.oid AND s.batch = ? "
+                "AND s.tstamp = e.tstamp AND s.scan != ? AND e.source = ? || substr(e.path, ?)",
+                *(paths, batch.id, batch.scan, self._source, len(into) + 1),
+            )
+        }
+        oids, others = [], {}
+        for position, found in enumerate(offered):
+            old = None if found.raw else steady.pop(paths[position], None)
+            if old and old[0] == found.size and old[1] == found.modified:
+                oids.append(old[2])
+                self._taken.append(found)
+            else:
+                others[position] = found
+        if oids:
+            sql.run("UPDATE sightings SET scan = ? WHERE batch = ? AND oid IN ?", batch.scan, batch.id, oids)
+            batch.unchanged += len(oids)
+        return others
 
     def _known(self, found: Sequence[Found]) -> dict[str, Known]:
         if not found:
@@ -201,21 +235,17 @@ class _Scan:
         return True
 
     def _unchanged(self, found: Found, old: Known) -> None:
-        if old.seen_in == self._batch.scan:
-            return
-        self._batch.unchanged += 1
-        if old.seen_version == old.tstamp:
-            self._seen_again.append(old.oid)
-            self._taken.append(found)
-        else:
-            self._sight(found, old.oid, old.tstamp, old.ref)
+        if old.seen_in != self._batch.scan and old.oid not in self._counted:
+            self._counted.add(old.oid)
+            self._batch.unchanged += 1
+            self._sight(found, old.oid, old.tstamp, old.ref, is_news=old.seen_version != old.tstamp)
 
-    def _sight(self, found: Found, oid: int, tstamp: int, ref: str) -> None:
-        """The batch's first sight of this version, which is when the file goes to the pipe."""
+    def _sight(self, found: Found, oid: int, tstamp: int, ref: str, *, is_news: bool = True) -> None:
+        """The file goes to the pipe when the batch first sees this version."""
         batch, declared = self._batch, self._declared
         self._tx.sql.later(_SIGHT, (oid, batch.id, batch.scan, tstamp))
         self._taken.append(found)
-        if declared.target_pipe:
+        if declared.target_pipe and is_news:
             data = caf.document(
                 declared.task_message_params, ref=ref, file_name=found.path.rpartition("/")[2]
             )

@@ -22,8 +22,9 @@ def readable(path: str) -> str:
 
 def found_at(path: str, status: os.stat_result) -> Found:
     shown = readable(path)
-    return Found(shown, status.st_size, status.st_mtime_ns, None if shown == path else exact(path))
+    raw = None if shown == path else f"/{exact(path)}"  # No path starts with a slash, so none can equal it.
+    return Found(shown, status.st_size, status.st_mtime_ns, raw)
 
 
 def path_of(found: Found) -> str:
-    return found.path if found.raw is None else from_exact(found.raw)
+    return found.path if found.raw is None else from_exact(found.raw[1:])
