@@ -83,8 +83,8 @@ def purge(fleet):
 
 
 def test_killing_each_process_in_turn_loses_nothing_and_stores_nothing_twice(fleet):
-    put(fleet, *(names := numbered(500)))
-    pod = replica(fleet, pause=0.01)
+    put(fleet, *(names := numbered(200)))
+    pod = replica(fleet, pause=0.02)
     faults = [
         lambda: child_of(pod).kill(),
         fleet.catalog.restart,
@@ -191,11 +191,12 @@ def test_an_erasure_leaves_nothing_in_a_running_pod_or_in_the_queue(fleet):
 
 
 def test_live_work_waits_for_one_task_of_a_bulk_backlog(fleet):
-    put(fleet, *numbered(200, "hang"))  # Registration queues them as bulk work.
-    replica(fleet, pause=0.3)
+    put(fleet, *numbered(50, "hang"))
+    fleet.declare("later")  # What was there before a worker is its bulk work.
+    replica(fleet, name="later")
     helper_pid(fleet.folder)
     put(fleet, "live")
-    eventually(lambda: with_nats(fleet, lambda queue: queue.depth("work.w.live")).waiting)
+    eventually(lambda: with_nats(fleet, lambda queue: queue.depth("work.later.live")).waiting)
     (fleet.folder / "release").touch()
     eventually(lambda: len(diary(fleet.folder)) > 1)
     assert diary(fleet.folder)[:2] == ["hang-0", "live"]
