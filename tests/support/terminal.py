@@ -44,6 +44,7 @@ class User:
             "HOME": str(home),
             "PATH": f"{PROGRAMS}:{os.environ['PATH']}",
             "TERM": "xterm",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # A user has none of our plugins, which are slow to load.
             "KUBECONFIG": os.devnull,
             "AWS_EC2_METADATA_DISABLED": "true",
         }

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from enrichd.cli.terminal import style, tell
+from enrichd.cli.terminal import inert, style, tell
 from enrichd.errors import EnrichdError
 
 # The sections of --help. Each command is `module:attribute` in this package.
@@ -74,6 +74,9 @@ class _Enrichd(click.Group):
         except EnrichdError as error:
             _complain(str(error))
             ctx.exit(_EXIT_CODES.get(error.status, 1))
+        except click.ClickException as error:
+            error.message = inert(error.message, lines=True)  # It may quote names that the shell expanded.
+            raise
         except KeyboardInterrupt:
             tell()
             tell("Interrupted.")

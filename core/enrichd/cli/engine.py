@@ -11,6 +11,7 @@ import click
 
 from enrichd.cli.completion import worker_names
 from enrichd.cli.connection import Command, data_folder, data_option, holds_catalog, json_option
+from enrichd.errors import InvalidInput
 
 if TYPE_CHECKING:
     from enrichd.cli.choices import Resource
@@ -94,7 +95,7 @@ def run(
     from enrichd.cli import hosting
 
     data = data_folder(data)
-    resources = chosen() + _batches(folder, glob, into)
+    resources = chosen() + _batches(data, folder, glob, into)
     if all(resource.kind != "GlobBatch" for resource in resources) and not holds_catalog(data):
         raise click.UsageError("Name a FOLDER, or give a GlobBatch with -f.")
     hosting.run(data, resources, nats=nats, as_json=as_json)
@@ -135,15 +136,20 @@ def up(
     """
     from enrichd.cli import hosting
 
-    resources = chosen() + _batches(folder, glob, into, f"{interval}s" if interval.isdigit() else interval)
-    hosting.up(data_folder(data), resources, host=host, port=port, nats=nats)
+    data = data_folder(data)
+    resources = chosen() + _batches(
+        data, folder, glob, into, f"{interval}s" if interval.isdigit() else interval
+    )
+    hosting.up(data, resources, host=host, port=port, nats=nats)
 
 
 def _batches(
-    folder: Path | None, glob: str | None, into: str | None, interval: str | None = None
+    data: Path, folder: Path | None, glob: str | None, into: str | None, interval: str | None = None
 ) -> list[Resource]:
     from enrichd.cli.choices import folder_batch
 
     if folder is None and (glob or into):
         raise click.UsageError("--glob and --into apply to a FOLDER. Name one.")
+    if folder and folder.resolve() == data.resolve():
+        raise InvalidInput(f"{folder} cannot be the data folder too, which is never scanned. Change --data.")
     return [folder_batch(folder, glob, into, interval)] if folder else []

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from enrichd.client import Client
     from enrichd.wire.elements import ElementDetail
 
+_QUIET_SECONDS = 10
+
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
@@ -95,10 +97,14 @@ def put(
 
 def _await_tasks(client: Client, oid: str) -> None:
     """A task's commit queues its follow-ons, so two looks in a row that find the same calm family suffice."""
-    calm_before = None
+    calm_before, tell_at = None, time.monotonic() + _QUIET_SECONDS
     while True:
         family = [oid, *(file.oid for file in client.elements.descendants(oid))]
-        if any(client.tasks.list(oid=member, state="pending").page(limit=1).items for member in family):
+        pending = (task for member in family for task in client.tasks.list(oid=member, state="pending"))
+        if task := next(pending, None):
+            if time.monotonic() > tell_at:
+                tell(f"The file is stored, and waits for {task.worker}. Ctrl-C stops only the waiting.")
+                tell_at = float("inf")
             calm_before = None
             time.sleep(0.1)
         elif calm_before == family:

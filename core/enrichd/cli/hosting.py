@@ -141,7 +141,7 @@ async def _listening(engine: Engine, host: str, port: int) -> AsyncIterator[tupl
 
 def _until_signal(work: Coroutine[Any, Any, T], farewell: str) -> T:
     """The first signal stops the engine cleanly. A second one ends the process, which loses nothing either."""
-    received = []
+    received: list[signal.Signals] = []
 
     async def guarded() -> T:
         task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()

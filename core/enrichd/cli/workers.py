@@ -86,7 +86,7 @@ def _print_worker(worker: dict[str, Any]) -> None:
     say_lines(worker["description"])
     heading("Handles")
     handles = [(key, ", ".join(it) if isinstance(it, list) else it) for key, it in worker["handles"].items()]
-    Table(indent="  ").add([(key, wording.clipped(it, 300)) for key, it in handles] or [["every file"]])
+    Table(indent="  ").add([(key, wording.clipped(it, 300)) for key, it in handles] or [("every file", "")])
     if worker["sideEffects"]:
         say("  It has side effects, so it is never backfilled or rerun unasked.")
     if fields := worker["config"]["properties"]:
