@@ -55,7 +55,7 @@ def turned(mp4, a, b, c, d):
 
 def speech(output, text, language="en"):
     spoken = output.with_suffix(".spoken.wav")
-    subprocess.run(["espeak-ng", "-v", language, "-s", "140", "-w", spoken, text], check=True)
+    subprocess.run(["espeak-ng", "-v", language, "-s", "130", "-g", "4", "-w", spoken, text], check=True)
     ffmpeg(output, "-i", spoken)
     spoken.unlink()
     return output

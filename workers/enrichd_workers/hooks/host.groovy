@@ -33,7 +33,9 @@ class Channel {
 
 /** On a plain map, Groovy 5 answers `.properties` by reflection. */
 class Element extends LinkedHashMap<String, Object> {
-    static Element of(fields) { fields == null ? null : new Element().tap { putAll(fields) } }
+    Element(Map fields) { super(fields) }
+
+    static Element of(Map fields) { fields == null ? null : new Element(fields) }
 
     Map getProperties() { get('properties') as Map }
 }

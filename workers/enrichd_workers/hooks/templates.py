@@ -47,7 +47,7 @@ class _Environment(SandboxedEnvironment):
 
 
 _PLAIN = _Environment(undefined=StrictUndefined, keep_trailing_newline=True)
-_IN_URL = _Environment(undefined=StrictUndefined, finalize=lambda value: quote(str(value), safe=""))
+_ESCAPING = _Environment(undefined=StrictUndefined, finalize=lambda value: quote(str(value), safe=""))
 
 
 def compile_value(value: Any) -> Render:
@@ -66,9 +66,10 @@ def compile_value(value: Any) -> Render:
     return _bound(_PLAIN.from_string(value).render, names)
 
 
-def compile_url(url: str) -> Render:
-    names = _names_in(url)
-    return _bound(_IN_URL.from_string(url).render, names)
+def compile_escaped(template: str) -> Render:
+    """For a URL or a header: each value is percent-encoded."""
+    names = _names_in(template)
+    return _bound(_ESCAPING.from_string(template).render, names)
 
 
 def _names_in(template: str) -> set[str]:

@@ -33,12 +33,17 @@ class Webhook(Worker):
             default={"element": "{{ element }}", "property": "{{ property }}", "deleted": "{{ deleted }}"},
             description="Each string in it is a Jinja template.",
         )
+        idempotency_key: str = Field(
+            default="{{ idempotencyKey }}",
+            pattern=r"^[ -~]+$",
+            description="A template for the `Idempotency-Key` header, by which a receiver knows a repeat.",
+        )
         timeout_seconds: float = Field(default=30, gt=0)
 
         @field_validator("url")
         @classmethod
         def _host_is_fixed(cls, url: str) -> str:
-            templates.compile_url(url)
+            templates.compile_escaped(url)
             fixed = re.split(r"\{[{%#]", url)[0]
             if fixed != url and not re.match(r"\w+://[^/?]+[/?]", fixed):
                 raise ValueError("A file must not choose the host. Put templates in the path or the query")
@@ -56,7 +61,7 @@ class Webhook(Worker):
 
         @model_validator(mode="after")
         def _body_fits_format(self) -> Self:
-            templates.compile_value(self.body)
+            templates.compile_value([self.body, self.idempotency_key])
             kinds = {"json": (dict, list), "form": (dict,), "text": (str,)}[self.format]
             if not isinstance(self.body, kinds):
                 raise ValueError(
@@ -65,14 +70,15 @@ class Webhook(Worker):
             return self
 
     def prepare(self) -> None:
-        self._url = templates.compile_url(self.config.url)
+        self._url = templates.compile_escaped(self.config.url)
+        self._key = templates.compile_escaped(self.config.idempotency_key)
         self._body = templates.compile_value(self.config.body)
         self._sender = Sender("The webhook's receiver", self.config.timeout_seconds)
         self._headers = {"Content-Type": _CONTENT_TYPES[self.config.format], "User-Agent": "enrichd"}
         self._headers |= {name.title(): value for name, value in self.config.headers.items()}
 
     def execute(self, work: Work) -> None:
-        headers = self._headers | {"Idempotency-Key": work.idempotency_key}
+        headers = self._headers | {"Idempotency-Key": self._key(work)}
         self._sender.send(
             self.config.method, self._url(work), self._encoded(self._body(work)).encode(), headers
         )

@@ -52,14 +52,20 @@ class _AudioEncoder(_Encoder):
 
 
 class AudioMp4Encoder(_AudioEncoder):
+    """An AAC copy of audio, for browsers."""
+
     dtype, format = "audio-mp4", formats.M4A
 
 
 class AudioOggEncoder(_AudioEncoder):
+    """An Opus copy of audio, for browsers."""
+
     dtype, format = "audio-ogg", formats.OGG
 
 
 class VideoMp4Encoder(_Encoder):
+    """An upright H.264 copy of a video, for browsers."""
+
     handles = Handles(mime_types=["video/*"])
     dtype, format = "video-mp4", formats.MP4
 
@@ -68,6 +74,8 @@ class VideoMp4Encoder(_Encoder):
 
 
 class VideoWebmEncoder(_Encoder):
+    """An upright VP9 copy of a video, for browsers."""
+
     handles = Handles(mime_types=["video/*"])
     dtype, format = "video-webm", formats.WEBM
 

@@ -10,8 +10,9 @@ _NO_FRAME = "No frame of the video can be decoded. It is damaged or cut short."
 
 
 class VideoPosterFrame(Worker):
-    """Has no `prepare`: it runs by default, and a machine without ffmpeg must still take other files."""
+    """One upright picture that stands for a video."""
 
+    # No `prepare`: it runs by default, and a machine without ffmpeg must still take other files.
     handles = Handles(mime_types=["video/*"])
 
     class Config(BaseModel):
@@ -42,6 +43,8 @@ class VideoPosterFrame(Worker):
 
 
 class VideoFrameExtract(Worker):
+    """A video's frames, each with its time, for the image workers to read."""
+
     handles = Handles(mime_types=["video/*"])
     timeout_seconds = 2 * 3600
 

@@ -33,8 +33,12 @@ class _Metadata(Worker):
 
 
 class AudioMetadata(_Metadata):
+    """Duration, codec, title and author of audio."""
+
     handles = Handles(mime_types=["audio/*"])
 
 
 class VideoMetadata(_Metadata):
+    """Duration, size, rotation, place, time and device of a video."""
+
     handles = Handles(mime_types=["video/*"])

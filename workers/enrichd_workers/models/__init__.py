@@ -1,0 +1,1 @@
+"""Workers that run models on the CPU. Their libraries, the `models` extra, load in `prepare`."""
