@@ -8,6 +8,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update -qq \
     && apt-get install -qqy --no-install-recommends ca-certificates python3 python3-venv \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
+RUN echo 'enrichd:x:65532:65532::/tmp:/usr/sbin/nologin' >>/etc/passwd && echo 'enrichd:x:65532:' >>/etc/group
 ENV PATH=/opt/enrichd/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM python AS programs

@@ -215,7 +215,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: minReplicas is above maxReplicas. Lower the one or raise the other.
-                  rule: self.minReplicas <= self.maxReplicas
+                  rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                 default: {}
                 description: How many replicas share a scan.
             type: object

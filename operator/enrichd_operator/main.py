@@ -16,6 +16,7 @@ from enrichd_operator.figures import CatalogView, Prometheus
 from enrichd_operator.install import SETTINGS_VARIABLE, Install
 from enrichd_operator.kube import Kube
 from enrichd_operator.monitoring import monitored
+from enrichd_operator.objects import MANAGER
 
 _CATALOG_TIMEOUT_SECONDS = 10
 
@@ -55,6 +56,7 @@ async def _operate(install: Install, namespace: str) -> None:
             settings=handlers.settings(),
             namespaces=[namespace],
             standalone=True,
+            identity=MANAGER,  # type: ignore[arg-type]  # Its default asks for a user name, which a pod may lack.
             stop_flag=stop,
         )
         await watching

@@ -64,12 +64,14 @@ def _worker(body: Manifest, install: Install) -> Desired:
         base = merged(base, install.models_pod_template)
     if spec.image:
         base = merged(base, _in_container(image=spec.image))
-    concurrency = spec.concurrency or 1
-    assignment = replace(worker.assignment(), concurrency=concurrency)
-    revision, template = _revised(base, spec, assignment)
+    # A replica that is told to stop finishes its task, and exits as soon as it has.
+    grace = math.ceil(spec.timeout_seconds or built_in.time_limit(spec.uses)) + _SECONDS_TO_COMMIT
+    revision, template = _revised(base, spec, worker.assignment(), grace)
     return Desired(
         declaration=replace(worker.declaration(), revision=revision),
-        policy=Policy(spec.scaling, fixed=spec.replicas, concurrency=concurrency, suspend=spec.suspend),
+        policy=Policy(
+            spec.scaling, fixed=spec.replicas, concurrency=spec.concurrency or 1, suspend=spec.suspend
+        ),
         deployment=_deployment(body, WORKER, revision, template),
         candidate=_deployment(body, CANDIDATE, revision, template),
     )
@@ -88,7 +90,8 @@ def _batch(body: Manifest, install: Install) -> Desired:
         mount = {"name": "source", "mountPath": _SOURCE_MOUNT, "readOnly": True}
         volumes = {"spec": {"volumes": [{**(source.volume or {}), "name": "source"}]}}
         base = merged(base, volumes, _in_container(volumeMounts=[mount]))
-    revision, template = _revised(base, batch.spec, replace(batch.assignment(location), concurrency=1))
+    # A scan resumes where it was stopped, so its pod needs no time to finish.
+    revision, template = _revised(base, batch.spec, batch.assignment(location), _SECONDS_TO_COMMIT)
     # The uid makes a batch that was deleted and applied again scan again.
     rescan = f"{body['metadata']['uid']}/{rescan_of(body)}"
     return Desired(
@@ -127,7 +130,7 @@ def _identity(volume: Manifest) -> str:
     return f"volume:{fingerprint(volume)}"
 
 
-def _revised(base: Manifest, spec: PodFields, assignment: Assignment) -> tuple[str, Manifest]:
+def _revised(base: Manifest, spec: PodFields, assignment: Assignment, grace: int) -> tuple[str, Manifest]:
     """The revision and the pod's template. A new image or other chart values make a new revision too."""
     revision = REVISION_PREFIX + fingerprint(assignment.revision, base)
     # Kubernetes would expand `$(NAME)` and `$$` in the value, and so alter the user's code.
@@ -138,8 +141,6 @@ def _revised(base: Manifest, spec: PodFields, assignment: Assignment) -> tuple[s
         )
     if spec.resources:
         base = merged(base, _in_container(resources=None), _in_container(resources=spec.resources))
-    # A replica that is told to stop finishes its task, and exits as soon as it has.
-    grace = math.ceil(assignment.timeout_seconds or built_in.time_limit(assignment.uses)) + _SECONDS_TO_COMMIT
     sources = [*base["spec"]["containers"][0].get("envFrom", []), *spec.env_from]
     template = merged(
         base,

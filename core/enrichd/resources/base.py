@@ -101,7 +101,9 @@ _MINIMUM_FIRST = "minReplicas is above maxReplicas. Lower the one or raise the o
 
 
 class Scaling(Model):
-    model_config = rules(("self.minReplicas <= self.maxReplicas", _MINIMUM_FIRST))
+    model_config = rules(
+        ("!has(self.minReplicas) || self.minReplicas <= self.maxReplicas", _MINIMUM_FIRST),
+    )
 
     min_replicas: Replicas = Field(default=0, description="The fewest replicas. At 0, an idle worker sleeps.")
     max_replicas: Replicas = Field(default=10, ge=1, description="The most replicas.")

@@ -217,7 +217,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: minReplicas is above maxReplicas. Lower the one or raise the other.
-                  rule: self.minReplicas <= self.maxReplicas
+                  rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                 default: {}
                 description: How the number of replicas follows the work.
               replicas:
