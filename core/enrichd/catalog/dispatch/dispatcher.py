@@ -9,6 +9,7 @@ from enrichd.catalog.dispatch import messages, pipes
 from enrichd.catalog.dispatch.lanes import WINDOW, Lane, Refill, Sent
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Roster
+from enrichd.catalog.storage import rows
 from enrichd.errors import Unavailable
 from enrichd.queue import Feeder, pipe_channel
 
@@ -33,7 +34,7 @@ class Dispatcher:
         self._ledger = ledger
         self._feeder = feeder
         self._turn = asyncio.Lock()
-        self._announced: int | None = None
+        self._announced = rows.now()
         self._forget()
 
     async def run(self) -> None:
@@ -130,8 +131,9 @@ class Dispatcher:
                     now.refills += [(lane, refill) for lane in lanes if (refill := lane.next_refill(sql))]
                     if not any(lane.has_more for lane in lanes):
                         self._filled[worker] = touched
-            after = clock if self._announced is None else self._announced
-            now.announcements, self._announced = messages.announcements(sql, after, _ANNOUNCED_AT_ONCE)
+            now.announcements, self._announced = messages.announcements(
+                sql, self._announced, _ANNOUNCED_AT_ONCE
+            )
         return now
 
     async def _follow(self, now: _Pass) -> None:

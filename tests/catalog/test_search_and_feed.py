@@ -1,0 +1,112 @@
+import string
+
+import pytest
+
+from enrichd.catalog import feed
+from enrichd.catalog.feed import Interest
+from enrichd.catalog.search import Filters
+from enrichd.errors import Gone
+
+FINDS = [
+    ("Mañana en DÜSSELDORF", "manana dusseldorf", ["Mañana", "DÜSSELDORF"]),
+    ("Cre\u0301mieux was here", "crémieux", ["Crémieux"]),
+    ("İstanbul çok kalabalık", "istanbul KALABALIK", ["İstanbul", "kalabalık"]),
+    ("Die Straße ist eﬀektiv", "strasse effektiv", ["Straße", "effektiv"]),
+    ("這是維基大典的首頁", "維基", ["維基"]),
+    ("みなさんこんにちは世界", "こんにちは", ["こんにちは"]),
+    ("서울에서 만나요", "서울", ["서울"]),
+    ("ภาษาไทยง่าย", "ไทย", ["ไทย"]),
+    ("المُؤرِّخون كتبوا", "المؤرخون", ["المُؤرِّخون"]),
+    ("write to ann.lee@example.com now", "ann.lee@example.com", ["ann.lee@example.com"]),
+    ("cats AND dogs, NEAR(ly) NOT* so", "AND NEAR(ly) NOT*", ["AND", "NEAR(ly", "NOT"]),
+    ("a soft hy\u00adphen", "hyphen", ["hy\u00adphen"]),
+]
+
+
+def test_words_are_found_and_marked_in_any_script(desk, catalog):
+    for number, (text, _, _) in enumerate(FINDS):
+        desk.attach(desk.put(f"/{number}"), "x", text)
+    for number, (_, query, marked) in enumerate(FINDS):
+        (hit,) = catalog.search.find(query).items
+        (match,) = hit.matches
+        assert hit.path == f"/{number}"
+        assert [match.snippet[start:end] for start, end in match.highlights] == marked
+
+
+def test_punctuation_is_never_syntax(desk):
+    desk.attach(desk.put("/a"), "x", "plain word")
+    for mark in string.punctuation:
+        assert desk.found(f"{mark}word{mark}") == desk.found(f"word {mark}") == ["/a"]
+        assert desk.found(mark) == []
+
+
+def test_phrases_keep_their_order_and_words_may_be_far_apart(desk):
+    desk.attach(desk.put("/near"), "x", "the grumpy cat sat")
+    far = desk.put("/far")
+    desk.attach(far, "one", "a cat")
+    desk.attach(far, "two", "rather grumpy")
+    assert desk.found('"grumpy cat"') == desk.found("“grumpy cat”") == ["/near"]
+    assert sorted(desk.found("grumpy cat")) == ["/far", "/near"]
+
+
+def test_every_part_of_a_very_long_text_is_reached(desk):
+    words = [f"w{number}é" for number in range(150_000)]
+    desk.attach(desk.put("/book"), "x", " ".join(words))
+    desk.chores()
+    # The second run of positions crosses the cut between the first two slices.
+    for position in (0, *range(570, 720, 7), *range(59_300, 59_520, 7), 149_990):
+        assert desk.found(f'"{" ".join(words[position : position + 10])}"') == ["/book"]
+    assert desk.found(f"{words[0]} {words[-1]}") == ["/book"]
+
+
+def test_the_file_that_is_about_the_word_comes_first(desk, catalog):
+    for number in range(6):
+        desk.attach(desk.put(f"/other{number}"), "x", "nothing of interest")
+    desk.attach(desk.put("/passing"), "x", "a zebra " + "and other things " * 50)
+    desk.attach(desk.put("/about"), "x", "zebra stripes, zebra herds")
+    first = catalog.search.find("zebra", limit=1)
+    second = catalog.search.find("zebra", limit=1, after=first.next)
+    assert (first.items[0].path, second.items[0].path, second.next) == ("/about", "/passing", None)
+
+
+def test_filters_apply_to_the_original(desk):
+    desk.attach(desk.put("/photos/a.jpg", properties={"tags": ["cat"], "year": 2020}), "x", "word")
+    desk.attach(desk.put("/photos_old/b.pdf", properties={"language": "es"}), "x", "word")
+    for filters in (
+        Filters(type="image/*"),
+        Filters(path="/photos"),
+        Filters(properties={"tags": "cat", "year": "2020"}),
+    ):
+        assert desk.found("word", filters) == desk.found("", filters) == ["/photos/a.jpg"]
+    assert desk.found("word", Filters(properties={"language": "es"})) == ["/photos_old/b.pdf"]
+    assert desk.found("word", Filters(type="%")) == desk.found("word", Filters(concept="video")) == []
+    assert desk.found("old") == ["/photos_old/b.pdf"]
+
+
+def test_the_feed_pages_and_filters_without_gaps(desk, catalog):
+    for number in range(7):
+        desk.attach(desk.put(f"/{'ab'[number % 2]}/{number}.jpg"), "note", "n")
+    catalog.files.delete("/a/0.jpg")
+
+    def all_of(interest):
+        seen, after = [], None
+        while (page := catalog.feed.read(after, interest, limit=2)).items:
+            seen, after = seen + [change.path for change in page.items], page.next
+        return seen
+
+    assert len(all_of(Interest())) == 16
+    assert all_of(Interest(path="/b", type="image/*")) == ["/b/1.jpg", "/b/3.jpg", "/b/5.jpg"]
+    assert all_of(Interest(dtype="note", actions=("deleted",))) == ["/a/0.jpg.note.txt"]
+
+
+def test_an_expired_cursor_is_an_error_and_never_a_gap(desk, catalog, monkeypatch):
+    desk.put("/a")
+    old = desk.cursor()
+    desk.put("/b")
+    caught_up = desk.cursor()
+    desk.put("/c")
+    monkeypatch.setattr(feed, "RETENTION_CHANGES", 1)
+    catalog.feed.prune()
+    with pytest.raises(Gone, match="expired"):
+        catalog.feed.read(old)
+    assert desk.changes(caught_up) == desk.changes() == [("created", "/c")]
