@@ -34,7 +34,7 @@ BLOB_FOLDER = "blobs"
 class Catalog:
     def __init__(self, data: Path, *, database_url: str | None = None, blobs_url: str | None = None) -> None:
         self.data = data = data.absolute()
-        self._lock = _claim(data, exclusive=not database_url)
+        self._lock = claim(data, exclusive=not database_url)
         try:
             database = Database(database_url or data / DATABASE_FILE)
             migrate(database)
@@ -66,7 +66,7 @@ class Catalog:
         self._lock.release()
 
 
-def _claim(data: Path, *, exclusive: bool) -> FileLock:
+def claim(data: Path, *, exclusive: bool) -> FileLock:
     lock = FileLock(data / "lock", thread_local=False)
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -139,6 +139,15 @@ class Batches:
                 )
             return [self._status(sql, batch) for batch in listed]
 
+    def ended_tasks(self) -> dict[str, int]:
+        """How many of the tasks that each running batch caused have ended."""
+        with self._ledger.read() as sql:
+            rows = sql.rows(
+                "SELECT b.name, sum(t.done + t.skipped + t.failed) FROM batches b "
+                "JOIN tallies t ON t.batch = b.id WHERE b.state = 'running' GROUP BY b.name"
+            )
+        return {name: int(ended) for name, ended in rows}
+
     def problems(self, name: str, after: str | None = None, limit: int = 100) -> Page[ScanProblem]:
         with self._ledger.read() as sql:
             rows = paged(
@@ -183,7 +192,7 @@ class Batches:
             if worker.startswith(pipe_channel("")):
                 if worker not in self._ledger.read_pipes:
                     obstacles.append(f"pipe {worker.removeprefix(pipe_channel(''))} has no reader")
-            elif member and member.declaration.suspend:
+            elif member and member.suspended:
                 obstacles.append(f"worker {worker} is suspended")
             elif worker != tasks.INDEXER and (member is None or member.registration is None):
                 cause = f" ({member.problem.reason})" if member and member.problem else ""

@@ -95,7 +95,7 @@ class Ledger:
         roster = self._roster
         if roster.version != version:
             rows = sql.rows(
-                "SELECT name, declaration, registration, problem, removed, backfill_at FROM workers"
+                "SELECT name, declaration, registration, problem, removed, backfill_at, restored FROM workers"
             )
             roster = self._roster = Roster(version, (_member(*row) for row in sorted(rows)))
         return roster
@@ -114,6 +114,7 @@ def _member(
     problem: str | None,
     removed: int,
     backfill_at: int | None,
+    restored: int,
 ) -> Member:
     return Member(
         name,
@@ -122,4 +123,5 @@ def _member(
         msgspec.json.decode(problem, type=Problem) if problem else None,
         bool(removed),
         backfill_at is not None,
+        bool(restored),
     )

@@ -63,6 +63,12 @@ class Member:
     problem: Problem | None
     removed: bool
     backfilling: bool
+    restored: bool = False
+    """A restore holds it back, as its tasks may have had their effects since the backup."""
+
+    @property
+    def suspended(self) -> bool:
+        return self.declaration.suspend or self.restored
 
     @property
     def ready(self) -> bool:
@@ -74,7 +80,7 @@ class Member:
 
     @property
     def takes_work(self) -> bool:
-        return self.registration is not None and not self.declaration.suspend and not self.removed
+        return self.registration is not None and not self.suspended and not self.removed
 
     @cached_property
     def route(self) -> Route | None:

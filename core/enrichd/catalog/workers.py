@@ -56,7 +56,7 @@ class Workers:
                     revision=member.declaration.revision,
                     registered_revision=member.registration.revision if member.registration else None,
                     ready=member.ready,
-                    suspended=member.declaration.suspend,
+                    suspended=member.suspended,
                     problem=member.problem,
                     pipe=member.declaration.pipe,
                     side_effects=member.side_effects,
@@ -116,6 +116,8 @@ def declare(ledger: Ledger, tx: Transaction, name: str, declaration: WorkerDecla
             declaration.pipe,
         ):
             start_backfill(tx, name)
+    if member and member.restored:  # Only a person's own `suspend` takes over from a restore's.
+        tx.sql.run("UPDATE workers SET restored = ? WHERE name = ?", int(not declaration.suspend), name)
     ledger.roster_changed(tx)
 
 

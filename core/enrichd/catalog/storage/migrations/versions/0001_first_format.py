@@ -93,7 +93,8 @@ CREATE TABLE tallies (
 
 CREATE TABLE workers (
     name TEXT PRIMARY KEY, declaration TEXT NOT NULL, since BIGINT NOT NULL, registration TEXT, problem TEXT,
-    removed SMALLINT NOT NULL DEFAULT 0, backfill_at BIGINT, backfill_until BIGINT, backfill_since BIGINT
+    removed SMALLINT NOT NULL DEFAULT 0, backfill_at BIGINT, backfill_until BIGINT, backfill_since BIGINT,
+    restored SMALLINT NOT NULL DEFAULT 0    -- suspended by a restore, whatever is declared
 );
 
 CREATE TABLE batches (
@@ -130,6 +131,9 @@ _POSTGRES = {"key": "BIGINT PRIMARY KEY", "ordered": 'TEXT COLLATE "C"', "bytes"
 _POSTGRES_SEARCH = """
 ALTER TABLE passages ADD COLUMN vector tsvector GENERATED ALWAYS AS (to_tsvector('simple', terms)) STORED;
 CREATE INDEX passage_terms ON passages USING gin (vector);
+
+-- What the leading replica last saw of the queue, for the others.
+CREATE UNLOGGED TABLE dispatcher (id SMALLINT PRIMARY KEY, seen TIMESTAMPTZ NOT NULL, sight TEXT NOT NULL);
 """
 
 
