@@ -1,6 +1,7 @@
 """Runs resources on one host, as the operator would run them on a cluster."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AsyncExitStack
@@ -15,6 +16,7 @@ from enrichd.queue import pipe_channel
 from enrichd.queue.memory import MemoryQueue
 from enrichd.resources import DataWorker, GlobBatch
 from enrichd.runtime.calls import Calls
+from enrichd.runtime.memory import rare_collections
 from enrichd.runtime.messages import ContentSource, Loaded, LoadError
 from enrichd.runtime.pool import Pool, Tenant
 from enrichd.runtime.supervisor import Supervisor, load
@@ -61,6 +63,7 @@ class Engine:
         scans = {name: plan.scan_plan(batch) for name, batch in self._batches.items()}
         tenants += [tenant for tenant, _ in scans.values()]
         async with AsyncExitStack() as stack:
+            stack.enter_context(rare_collections())
             self._pool = await stack.enter_async_context(self._new_pool())
             self._pool.warm_up(len(tenants))
             loading = asyncio.create_task(self._load_all(tenants))
@@ -75,6 +78,7 @@ class Engine:
                     await self._start(tenant, loaded[tenant])
             for name, (tenant, declaration) in scans.items():
                 await self._scan(name, declaration, tenant, loaded[tenant])
+            gc.freeze()
             self._stack = stack.pop_all()
         return self
 

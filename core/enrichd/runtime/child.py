@@ -53,6 +53,7 @@ class Runner:
         self._control, self._journal, self._folder = control, journal, folder
         self._orders = control.makefile("rb")
         self._decoder: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
+        self._deadline = 0.0
         self._calling = threading.Lock()
         self._workers: dict[str, Worker] = {}
         self._backend = ChildBackend(self._call, folder / "task")
@@ -72,7 +73,8 @@ class Runner:
         began, before = time.process_time(), memory.used_bytes(os.getpid())
         _use_temporary_folder(self._folder / "prepared")
         try:
-            worker, registration = loading.prepared(assignment)
+            with memory.rare_collections():
+                worker, registration = loading.prepared(assignment)
         except LoadError as error:
             return Refused(error.reason, storable(str(error))[:_ERROR_LENGTH])
         finally:
@@ -89,7 +91,7 @@ class Runner:
     def _run_chunk(self, chunk: Chunk) -> Finished:
         worker, written = self._workers[chunk.worker], 0
         self._backend.begin_chunk(chunk.tasks, chunk.content)
-        began = time.monotonic()
+        began, self._deadline = time.monotonic(), chunk.deadline
         for task in chunk.tasks:
             outcome = self._run(worker, task)
             self._backend.end_task()
@@ -99,7 +101,7 @@ class Runner:
                 count = os.pwrite(self._journal, entry, written)
                 entry, written = entry[count:], written + count
             # The clock is read after the write, so past the deadline the supervisor knows what cannot start.
-            if (began := time.monotonic()) > chunk.deadline or written > _JOURNAL_BYTES:
+            if (began := time.monotonic()) > self._deadline or written > _JOURNAL_BYTES:
                 break
         self._backend.end_chunk()
         return Finished()
@@ -123,6 +125,7 @@ class Runner:
             self._send(Call(method, msgspec.Raw(msgspec.json.encode(argument))))
             reply = self._receive()
         assert isinstance(reply, Answer)
+        self._deadline = reply.deadline
         if reply.error:
             raise error_for(reply.status, reply.error)
         return msgspec.convert(reply.value, answer)

@@ -1,7 +1,9 @@
-"""How much memory a child uses, and may use. It is measured on Linux only."""
+"""How much memory a child uses (measured on Linux only) and may use, and how often garbage is collected."""
 
+import gc
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from enrichd.errors import InvalidInput
@@ -10,6 +12,18 @@ MEBIBYTE = 1024 * 1024
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SUPERVISOR_BYTES = 64 * MEBIBYTE
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Imports and chunks make many objects and few cycles, so the usual collections cost time and free nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+        gc.unfreeze()
 
 
 def used_bytes(pid: int) -> int:

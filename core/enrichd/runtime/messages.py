@@ -73,6 +73,8 @@ class Answer(_Tagged):
     value: Any = None
     status: int = 200
     error: str = ""
+    deadline: float = 0
+    """Replaces the chunk's."""
 
 
 Order = Load | Chunk | Answer

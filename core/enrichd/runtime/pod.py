@@ -19,6 +19,7 @@ from enrichd.errors import EnrichdError, InvalidInput
 from enrichd.logs import log_to_stderr
 from enrichd.runtime.calls import Calls
 from enrichd.runtime.committer import Ended
+from enrichd.runtime.memory import rare_collections
 from enrichd.runtime.messages import ContentSource, Loaded, LoadError
 from enrichd.runtime.pool import Pool, Tenant
 from enrichd.runtime.supervisor import Supervisor, load, report
@@ -36,7 +37,8 @@ def run() -> None:
     log_to_stderr()
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
-        uvloop.run(_serve())
+        with rare_collections():
+            uvloop.run(_serve())
     except EnrichdError as error:
         _leave_note(str(error))
         raise

@@ -145,19 +145,14 @@ class Supervisor:
 
     async def _run(self, child: Child, chunk: list[Held]) -> None:
         first = chunk[0]
-        suspect = first.suspect
-        self._intake.suspect_running |= suspect
-        watch = Watch(child, chunk, self._ended, self._intake.put_back)
-        try:
-            if self._intake.runs_alone(first) and not await self._start(first):
-                return
-            watch.began = watch.task_began = time.monotonic()
-            self._watches.add(watch)
+        self._intake.suspect_running |= first.suspect
+        if not self._intake.runs_alone(first) or await self._start(first):
+            self._watches.add(watch := Watch(child, chunk, self._ended, self._intake.put_back))
             await watch.run(self.name, self._calls, self._loaded.timeout_seconds, self._pool.memory_limit)
-            self._intake.paced(watch.ran, time.monotonic() - watch.began)
-        finally:
-            self._watches.discard(watch)
-            self._intake.suspect_running &= not suspect
+            self._watches.remove(watch)
+            self._intake.paced(watch.ran, watch.seconds)
+        if first.suspect:
+            self._intake.suspect_running = False
 
     async def _start(self, held: Held) -> bool:
         run = Run(held.task.id, held.task.run)

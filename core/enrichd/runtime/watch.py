@@ -27,21 +27,24 @@ class Watch:
     ) -> None:
         self._child, self._left = child, chunk
         self._on_ended, self._on_unstarted = on_ended, on_unstarted
-        self._deadline = 0.0
         self._dropped: tuple[Held, str] | None = None
-        self.began = self.task_began = time.monotonic()
+        self._began = self._task_began = time.monotonic()
+        self._deadline = self._began + BUDGET_SECONDS
         self.ran = 0
 
     @property
     def current(self) -> Held | None:
         return self._left[0] if self._left else None
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
     def drop(self, held: Held, reason: str) -> None:
         """Stops a task, at no charge, if it is still running."""
         self._dropped = held, reason
 
     async def run(self, worker: str, calls: Calls, seconds_allowed: float, bytes_allowed: int) -> None:
-        self._deadline = time.monotonic() + BUDGET_SECONDS
         await self._child.send(
             Chunk(worker, [held.task for held in self._left], calls.content, self._deadline)
         )
@@ -58,12 +61,22 @@ class Watch:
             if await self._stopped(seconds_allowed, bytes_allowed):
                 break
             if isinstance(report, Call):
-                asked = time.monotonic()
-                await self._child.send(await calls.answer(worker, report))
-                self.task_began += time.monotonic() - asked  # An absent catalog uses up no task's time.
+                await self._serve(report, worker, calls)
         self._child.clear_journal()
         self._on_unstarted(self._left)
         self._left = []
+
+    async def _serve(self, call: Call, worker: str, calls: Calls) -> None:
+        asked = time.monotonic()
+        answer = await calls.answer(worker, call)
+        waited = time.monotonic() - asked
+        self._task_began += waited  # An absent catalog uses up no task's time.
+        # This wait is paid once a chunk. Were it counted, a busy catalog would shrink chunks and grow busier.
+        if call.method == "small_contents" and asked <= self._deadline:
+            self._began += waited
+            self._deadline += waited
+        answer.deadline = self._deadline
+        await self._child.send(answer)
 
     def _collect(self) -> None:
         now = time.monotonic()
@@ -72,7 +85,7 @@ class Watch:
             self._on_ended(list(zip(self._left, outcomes, strict=False)), size)
             self._left = self._left[len(outcomes) :]
             self.ran += len(outcomes)
-            self.task_began = now
+            self._task_began = now
         if now > self._deadline and len(self._left) > 1:
             self._on_unstarted(self._left[1:])
             self._left = self._left[:1]
@@ -83,7 +96,7 @@ class Watch:
         charged = True
         if self._dropped and self._dropped[0] is held:
             reason, charged = self._dropped[1], False
-        elif not held.task.scan and time.monotonic() - self.task_began > seconds_allowed:
+        elif not held.task.scan and time.monotonic() - self._task_began > seconds_allowed:
             reason = (
                 f"The task passed its time limit of {seconds_allowed:g} s. "
                 "Raise timeoutSeconds if it needs longer."
@@ -103,7 +116,7 @@ class Watch:
 
     def _blame(self, held: Held | None, reason: str, *, charged: bool = True) -> None:
         if held:
-            seconds = max(0.0, time.monotonic() - self.task_began)
+            seconds = max(0.0, time.monotonic() - self._task_began)
             outcome = Outcome(
                 held.task.id, held.task.run, "retry" if charged else "postponed", seconds, error=reason
             )
