@@ -54,8 +54,8 @@ class Fleet(ExitStack):
     def declare(self, name, revision="r1", **declaration):
         self.client.workers.declare(name, WorkerDeclaration(revision, **declaration))
 
-    def pod(self, name, revision="r1", *, environment=None, **assignment) -> Pod:
-        """Starts a replica, which need not be ready yet."""
+    def pod(self, name, revision="r1", *, environment=None, command=None, **assignment) -> Pod:
+        """Starts a replica, which need not be ready yet. Another `command` need serve no probes."""
         port = free_port()
         variables = {
             "ENRICHD_WORKER": msgspec.json.encode(Assignment(name, revision, **assignment)).decode(),
@@ -68,7 +68,13 @@ class Fleet(ExitStack):
             "TMPDIR": str(self.temporary),
         }
         log = self.folder / f"pod-{port}.log"
-        return self.enter_context(Pod([ENRICHD, "worker"], log, variables | (environment or {}), port=port))
+        pod = Pod(
+            command or [ENRICHD, "worker"],
+            log,
+            variables | (environment or {}),
+            port=None if command else port,
+        )
+        return self.enter_context(pod)
 
     def until(self, name, condition, seconds=90):
         """Returns the worker's status once it meets the condition. The catalog may be away meanwhile."""
