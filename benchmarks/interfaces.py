@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -21,13 +22,20 @@ COMMANDS = [
 ]
 
 
-def milliseconds(argv: list[str], environment: dict[str, str], repeats: int) -> list[float]:
-    times = []
-    for _ in range(repeats + 1):
+def milliseconds(argv: list[str], environment: dict[str, str], repeats: int) -> tuple[list[float], float]:
+    """Each run's time on the clock, and the mean time on the CPU, which a busy machine disturbs less."""
+    subprocess.run(argv, env=environment, check=True, capture_output=True)  # It may compile bytecode.
+    times, cpu_before = [], _children_cpu_seconds()
+    for _ in range(repeats):
         started = time.perf_counter()
         subprocess.run(argv, env=environment, check=True, capture_output=True)
         times.append((time.perf_counter() - started) * 1000)
-    return times[1:]  # The first run may compile bytecode.
+    return times, (_children_cpu_seconds() - cpu_before) * 1000 / repeats
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def measure(folder: Path, files: int, repeats: int) -> None:
@@ -36,23 +44,26 @@ def measure(folder: Path, files: int, repeats: int) -> None:
         subject = "lighthouse" if number % 10 == 0 else "harbour"
         (notes / f"{number}.txt").write_text(f"Note {number} is about the {subject} and those who keep it.\n")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ENRICHD_")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed program has its bytecode.
     environment["ENRICHD_DATA"] = str(folder / "data")
     subprocess.run([ENRICHD, "run", notes], env=environment, check=True, capture_output=True)
 
     print(f"Against `enrichd up` with {files:,} files, {repeats} runs each.\n")
-    print(
-        f"| Command | Median (ms) | Slowest (ms) | Median within {TARGET_MILLISECONDS} ms |\n|---|---:|---:|---|"
-    )
+    print(f"| Command | Median (ms) | Slowest (ms) | CPU (ms) | Within {TARGET_MILLISECONDS} ms |")
+    print("|---|---:|---:|---:|---|")
     cases = {"python -c pass": [sys.executable, "-c", "pass"]}
     cases |= {f"enrichd {command}": [ENRICHD, *command.split()] for command in COMMANDS}
-    with subprocess.Popen([ENRICHD, "up", "--port", "0"], env=environment, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [ENRICHD, "up", "--port", "0"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as server:
         try:
-            assert server.stdout and any(b"/console/login" in line for line in server.stdout)
+            if not any(b"/console/login" in line for line in server.stdout or ()):
+                sys.exit("`enrichd up` did not start.")
             for name, argv in cases.items():
-                times = milliseconds(argv, environment, repeats)
+                times, cpu = milliseconds(argv, environment, repeats)
                 median = statistics.median(times)
                 verdict = "yes" if median <= TARGET_MILLISECONDS else "no"
-                print(f"| `{name}` | {median:.0f} | {max(times):.0f} | {verdict} |")
+                print(f"| `{name}` | {median:.0f} | {max(times):.0f} | {cpu:.0f} | {verdict} |")
         finally:
             server.terminate()
 

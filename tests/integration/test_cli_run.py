@@ -134,6 +134,11 @@ def test_a_mistake_in_what_to_run_gives_one_clear_message(user, text, message):
     assert message in result.stderr
 
 
+def test_a_worker_that_needs_config_is_pointed_to_manifests(user):
+    refusal = user.enrichd("run", "inbox", "--no-default-workers", "--with", "webhook", code=2).stderr
+    assert "config.url: Field required. Give its config in a manifest, with -f." in refusal
+
+
 def test_the_folder_to_scan_is_not_made_the_data_folder(user):
     assert "never scanned" in user.enrichd("run", "inbox", "--data", "inbox/", code=2).stderr
     assert sorted(file.name for file in (user.home / "inbox").iterdir()) == ["photo.jpg", "report.txt"]

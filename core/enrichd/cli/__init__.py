@@ -28,6 +28,12 @@ _SECTIONS = {
         "failures": "pipeline:failures",
         "reprocess": "pipeline:reprocess",
     },
+    "Look after the catalog": {
+        "backup": "upkeep:backup",
+        "restore": "upkeep:restore",
+        "resume": "upkeep:resume",
+        "verify": "upkeep:verify",
+    },
     "Choose and write workers": {
         "workers": "workers:workers",
         "try": "trial:try_",

@@ -59,7 +59,15 @@ def worker_options(command: Command) -> Command:
 
             return chosen_resources(manifests, added, dropped, defaults=not no_default_workers)
 
-        command(chosen=chosen, **options)
+        try:
+            command(chosen=chosen, **options)
+        except InvalidInput as error:
+            if needy := [name for name in added if f"DataWorker {name}: config." in str(error)]:
+                remedy = (
+                    f"Give its config in a manifest, with -f. `enrichd workers {needy[0]}` lists the fields."
+                )
+                raise InvalidInput(f"{error} {remedy}") from None
+            raise
 
     return with_resources
 

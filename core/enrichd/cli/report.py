@@ -128,7 +128,7 @@ def _scan_counts(batch: BatchStatus) -> str:
     counts = {
         "new or changed": batch.ingested,
         "unchanged": batch.unchanged,
-        "skipped": batch.skipped,
+        "not taken": batch.matched - batch.ingested - batch.unchanged,
         "no longer in the source": batch.missing,
     }
     detail = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)

@@ -119,12 +119,16 @@ def _input(
 def _execute(
     worker: Worker, content: Path | bytes, facts: dict[str, Any], properties: dict[str, Any]
 ) -> Result:
+    from bdb import BdbQuit
+
     from enrichd.testing import run_worker
 
     try:
         return run_worker(worker, content, properties=properties, original_properties=properties, **facts)
     except Unprocessable as error:
         raise EnrichdError(f"The worker cannot process this file. {error}") from None
+    except BdbQuit:  # The author has left the debugger.
+        raise click.Abort from None
     except RetryLater as error:
         raise EnrichdError(f"The worker asks to run again in {error.seconds:g} s. {error}") from None
     except Exception as error:
