@@ -77,7 +77,9 @@ def test_text_in_any_encoding_comes_out_as_utf8(text, encoding):
 
 
 def test_one_spelling_for_line_ends_and_letters():
-    typed = unicodedata.normalize("NFD", "reunión") + "\r\nof\ufb01ce\rpre\xadfix\xa0end\x1a\0"
+    typed = (
+        unicodedata.normalize("NFD", "reunión") + "\r\nof\ufb01ce\rpre\xadfix\xa0\x1b[1;32mend\x1b[0m\x1a\0"
+    )
     assert text_of(typed.encode(), "a.txt") == "reunión\noffice\nprefix end"
 
 

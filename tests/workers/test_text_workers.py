@@ -87,6 +87,14 @@ def test_phone_numbers_are_titled_in_e164_with_offsets_in_code_points():
     ]
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t", ", "])
+def test_numbers_in_neighbouring_cells_stay_apart(separator):
+    cells = ["7", "202-555-0142", "202-555-0143", "1234"]
+    assert [spelling for spelling, _, _ in mentions(PhoneNumberExtractor, separator.join(cells))] == cells[
+        1:3
+    ]
+
+
 def test_the_region_reads_national_numbers():
     assert mentions(PhoneNumberExtractor, "Llama al 912 345 678.", region="es")[0][2] == "+34912345678"
     with pytest.raises(InvalidInput, match="not a country code"):

@@ -1,7 +1,7 @@
 """Takes the pictures out of documents, so that the image workers see them too."""
 
-import hashlib
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -31,9 +31,9 @@ class EmbeddedImages(Worker):
         whole_pages: bool = Field(default=False, description="Also take scans that fill a page of a PDF.")
 
     def execute(self, work: Work) -> None:
-        seen: set[bytes] = set()
+        seen: set[tuple[int, int]] = set()
         for content, properties in self._pictures(work):
-            digest = hashlib.sha256(content).digest()
+            digest = _fingerprint(content)
             if digest in seen or not (mime_type := self._type_if_wanted(content)):
                 continue
             if len(seen) == self.config.max_images:
@@ -59,7 +59,7 @@ class EmbeddedImages(Worker):
     def _from_pdf(self, source: Source) -> Pictures:
         from enrichd_workers.documents import pdf
 
-        seen: set[bytes] = set()  # A logo on every page is decoded once.
+        seen: set[tuple[int, int]] = set()  # A logo on every page is decoded once.
         with pdf.opened(source) as document:
             for number, page in enumerate(pdf.pages(document), start=1):
                 for picture, share in pdf.pictures_on(page):
@@ -69,7 +69,7 @@ class EmbeddedImages(Worker):
                     if share >= _WHOLE_PAGE and not self.config.whole_pages:
                         continue
                     stored = bytes(picture.get_data())
-                    if (digest := hashlib.sha256(stored).digest()) not in seen:
+                    if (digest := _fingerprint(stored)) not in seen:
                         seen.add(digest)
                         yield pdf.as_file(picture, stored), {"page": number}
 
@@ -79,6 +79,10 @@ class EmbeddedImages(Worker):
             if min(image.size) >= self.config.min_size:
                 return "image/jpeg" if image.format == "MPO" else image.get_format_mimetype()
         return None
+
+
+def _fingerprint(content: bytes) -> tuple[int, int]:
+    return len(content), zlib.crc32(content)
 
 
 def _from_package(source: Source) -> Pictures:

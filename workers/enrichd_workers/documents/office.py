@@ -19,7 +19,8 @@ _READ_AS = {
     formats.XLSB: "application/vnd.ms-excel.sheet.binary.macroEnabled.12",
 }
 _WITH_MARGINS = (formats.DOCX, formats.DOC, formats.ODT)
-_PICTURE_MARK = re.compile(r"^\[Image(?:: (.*))?\]$", re.MULTILINE)
+_MARGINS = (xberg.ContentLayer.HEADER, xberg.ContentLayer.FOOTER)
+_PICTURE_MARK = re.compile(r"\[Image(?:: ([^\[\]\n]*))?\]")
 _COMMENT_MARK = re.compile(r"\[cmt:\d+\]")
 
 
@@ -32,7 +33,7 @@ def read_office(source: Source, mime_type: str) -> Document:
         [_COMMENT_MARK.sub("", _PICTURE_MARK.sub(r"\1", found.content)).strip(), *_margins(found)],
         title=_legible(about.subject if mime_type == formats.MSG else about.title),
         author=_legible(first_author or ", ".join(about.authors or [])),
-        page_count=_page_count(about),
+        page_count=_page_count(found),
         attachments=list(compound.attachments_in(source)) if mime_type == formats.MSG else [],
     )
 
@@ -41,8 +42,9 @@ def pictures_in(source: Source, mime_type: str) -> list[bytes]:
     return [bytes(image.data) for image in _extracted(source, mime_type, pictures=True).images or []]
 
 
-def _page_count(about: xberg.Metadata) -> int | None:
+def _page_count(found: xberg.ExtractedDocument) -> int | None:
     """As the program that saved the file counted them. xberg's own count is a guess from page breaks."""
+    about = found.metadata
     details = json.loads(str(about.format)) if about.format else {}
     stated = details.get("slide_count") or (details.get("app_properties") or {}).get("pages")
     return stated or (
@@ -53,11 +55,7 @@ def _page_count(about: xberg.Metadata) -> int | None:
 def _margins(found: xberg.ExtractedDocument) -> list[str]:
     """Page headers and footers, which hold letterheads. xberg keeps them out of its text."""
     nodes = found.document.nodes if found.document else []
-    texts = (
-        json.loads(str(node.content)).get("text")
-        for node in nodes
-        if str(node.content_layer) in ("header", "footer")
-    )
+    texts = (json.loads(str(node.content)).get("text") for node in nodes if node.content_layer in _MARGINS)
     return [f"\n\n{text}" for text in dict.fromkeys(texts) if text]
 
 

@@ -30,7 +30,9 @@ def _encoding(stream: BinaryIO, charset: str | None) -> str:
 
 def _is_utf8(piece: bytes) -> bool:
     """Forgives a few broken characters among many good ones, as in a file that was cut short."""
-    if b"\x1b$B" in piece or piece.strip(b"\0").count(0) > len(piece) // 100:  # ISO-2022-JP; UTF-16
+    if 0 in piece and piece.strip(b"\0").count(0) > len(piece) // 100:  # UTF-16
+        return False
+    if 0x1B in piece and b"\x1b$B" in piece:  # ISO-2022-JP
         return False
     if piece.isascii():
         return True

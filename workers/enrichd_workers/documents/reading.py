@@ -13,9 +13,16 @@ from enrichd import Unprocessable, Work
 Source = bytes | Path
 
 _IN_MEMORY_BYTES = 1024 * 1024
-# Soft hyphens, byte order marks and control codes hide inside words, where they defeat a search.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\ufeff\ufffe\uffff\ud800-\udfff]")
-_LIGATURE = re.compile("[\ufb00-\ufb06]")
+# Control codes, soft hyphens and ligatures hide inside words, where they defeat a search.
+_CONTROL_CODES = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
+_RESPELLINGS = {
+    "\r\n": "\n",
+    "\r": "\n",
+    "\xa0": " ",
+    **dict.fromkeys("\xad\ufeff\ufffe\uffff", ""),
+    **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in map(chr, range(0xFB00, 0xFB07))},
+}
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 @dataclass
@@ -51,13 +58,15 @@ def size_of(source: Source) -> int:
     return source.stat().st_size if isinstance(source, Path) else len(source)
 
 
-def tidy(text: str) -> str:
-    """One spelling for line ends and for letters that Unicode can write in two ways."""
-    text = _INVISIBLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
-    if text.isascii():
-        return text
-    text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
-    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+def tidy(text: str) -> bytes:
+    """UTF-8, with one spelling for line ends and for letters that Unicode can write in two ways."""
+    # Looking for single characters is many times faster than one pass of a regular expression.
+    if "\x1b" in text:
+        text = _TERMINAL_COLOUR.sub("", text)
+    for spelling, usual in _RESPELLINGS.items():
+        if spelling[0] in text:
+            text = text.replace(spelling, usual)
+    return unicodedata.normalize("NFC", text).encode(errors="ignore").translate(None, _CONTROL_CODES)
 
 
 def derive_text(work: Work, dtype: str, pieces: Iterable[str], *, index: int = 0, **properties: str) -> None:
@@ -66,7 +75,7 @@ def derive_text(work: Work, dtype: str, pieces: Iterable[str], *, index: int = 0
     spill: Path | None = None
     for piece in map(tidy, pieces):
         blank = blank and not piece.strip()
-        held += piece.encode()
+        held += piece
         if len(held) > _IN_MEMORY_BYTES:
             spill = _appended(work.scratch() / f"{dtype}-{index}", held)
     if not blank:

@@ -28,7 +28,7 @@ MAX_ATTACHMENTS = 20_000
 MAX_PAGE_BYTES = 128 * 1024 * 1024  # A web page is parsed in memory.
 
 _PAGES = (HTML, "application/xhtml+xml")
-_SMALL_BYTES = 16 * 1024
+_HELD_BYTES = 16 * 1024 * 1024  # Attachments past this much wait on disk.
 
 
 class TextExtractor(Worker):
@@ -50,7 +50,7 @@ class TextExtractor(Worker):
         document = reader.read(source_of(work), mime_type)
         derive_text(work, "text", document.text)
         for name, value in (("title", document.title), ("author", document.author)):
-            if line := " ".join(tidy(value or "").split())[:1000]:
+            if line := " ".join(tidy(value or "").decode().split())[:1000]:
                 work.set(name, line)
         if document.page_count:
             work.set("pageCount", document.page_count)
@@ -64,6 +64,7 @@ class _Reader:
     def __init__(self, work: Work) -> None:
         self._work = work
         self._numbers = itertools.count()
+        self._held = 0
 
     def read(self, source: Source, mime_type: str, charset: str | None = None) -> Document:
         if mime_type == PDF:
@@ -134,7 +135,8 @@ class _Reader:
         return inner
 
     def _kept(self, content: bytes) -> Source:
-        return content if len(content) <= _SMALL_BYTES else self._saved(content)
+        self._held += len(content)
+        return content if self._held <= _HELD_BYTES else self._saved(content)
 
     def _saved(self, content: bytes) -> Path:
         file = self._work.scratch() / f"part-{next(self._numbers)}"

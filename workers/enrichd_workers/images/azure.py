@@ -78,7 +78,7 @@ class AzureImageOcr(_AzureWorker):
         max_pages: int = Field(default=200, ge=1, description="A file with more scanned pages is refused.")
 
     def execute(self, work: Work) -> None:
-        pages = pages_to_read(work, longest=_LONGEST_FOR_TEXT, most=self.config.max_pages)
+        pages = pages_to_read(work, longest=_LONGEST_FOR_TEXT, most=self.config.max_pages, grey=False)
         derive_text(work, "ocr", (self._read(page, number) for number, page in enumerate(pages)))
 
     def _read(self, page: Image.Image, number: int) -> str:

@@ -83,11 +83,11 @@ def opened(stream: BinaryIO) -> Iterator[ImageFile.ImageFile]:
         raise damaged("picture") from error
 
 
-def upright(image: Image.Image, longest: int) -> Image.Image:
-    """Decodes the current frame of an `opened` picture. The result carries no metadata."""
+def upright(image: Image.Image, longest: int, *, grey: bool = False) -> Image.Image:
+    """Decodes the current frame of an `opened` picture, to RGB or grey. The result carries no metadata."""
     scale = min(1, longest / max(image.size))
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    image.draft(None, size)
+    image.draft("L" if grey else None, size)
     if image.width * image.height > MAX_DECODED_PIXELS:
         raise _too_large(MAX_DECODED_PIXELS)
     # Loading comes first, as the TIFF and HEIF decoders turn the pixels themselves and then say 1.
@@ -97,8 +97,9 @@ def upright(image: Image.Image, longest: int) -> Image.Image:
     picture = _resizable(image)
     if picture.size != size:
         picture = picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-    picture = _in_srgb(picture, image.info.get("icc_profile"))
-    picture = picture.copy() if turn is None else picture.transpose(turn)
+    picture = _on_white(picture)
+    picture = picture.convert("L") if grey else _in_srgb(picture, image.info.get("icc_profile"))
+    picture = picture if turn is None else picture.transpose(turn)
     picture.info = {}
     return picture
 
@@ -137,15 +138,20 @@ def _resizable(image: Image.Image) -> Image.Image:
     return image
 
 
+def _on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode not in ("RGBA", "LA"):
+        return picture
+    paper = Image.new("RGB", picture.size, "white")
+    paper.paste(picture, mask=picture)
+    return paper
+
+
 def _in_srgb(picture: Image.Image, profile: object) -> Image.Image:
-    if picture.mode in ("RGBA", "LA"):
-        paper = Image.new("RGB", picture.size, "white")
-        paper.paste(picture, mask=picture)
-        picture = paper
+    """Always a new picture, which outlives the file."""
     known = isinstance(profile, bytes) and picture.mode in ("RGB", "CMYK")
     if known and (transform := _to_srgb(profile, picture.mode)):
         return transform.apply(picture)
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+    return picture.convert("RGB")
 
 
 @lru_cache(maxsize=8)

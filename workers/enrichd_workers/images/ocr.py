@@ -2,6 +2,7 @@
 
 import re
 from itertools import groupby
+from pathlib import Path
 
 from PIL import Image
 from pydantic import BaseModel, Field
@@ -38,17 +39,18 @@ class ImageOcr(Worker):
                 )
 
     def execute(self, work: Work) -> None:
-        pages = pages_to_read(work, longest=_LONGEST, most=self.config.max_pages)
-        derive_text(work, "ocr", (text + "\n\n" for page in pages if (text := self._read(page))))
+        pages = pages_to_read(work, longest=_LONGEST, most=self.config.max_pages, grey=True)
+        derive_text(
+            work, "ocr", (text + "\n\n" for page in pages if (text := self._read(page, work.scratch())))
+        )
 
-    def _read(self, page: Image.Image) -> str:
-        page = page.convert("L")
+    def _read(self, page: Image.Image, scratch: Path) -> str:
         # One threshold for the whole page reads faint print best, but blacks out whatever lies in shadow.
         threshold = ["-c", f"thresholding_method={_LOCAL if _is_unevenly_lit(page) else _GLOBAL}"]
-        lines = recognize(page, self.config.languages, *threshold)
+        lines = recognize(page, scratch, self.config.languages, *threshold)
         if 2 * _sure_letters(lines) < sum(line.letters for line in lines):
             # Mostly gibberish: the page may be upside down. Tesseract manages a quarter turn by itself.
-            turned = recognize(page.rotate(180), self.config.languages, *threshold)
+            turned = recognize(page.rotate(180), scratch, self.config.languages, *threshold)
             lines = max(lines, turned, key=_sure_letters)
         # In a photo without text, Tesseract finds stray marks that it has little faith in.
         kept = [line for line in lines if line.confidence >= self.config.min_confidence and line.letters]

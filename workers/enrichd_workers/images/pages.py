@@ -17,20 +17,20 @@ _STAMP_CHARACTERS = 200
 _SCAN_SHARE = 0.5
 
 
-def pages_to_read(work: Work, *, longest: int, most: int) -> Iterator[Image.Image]:
+def pages_to_read(work: Work, *, longest: int, most: int, grey: bool) -> Iterator[Image.Image]:
     """Upright pictures with no side above `longest`. A file with more than `most` is refused at once."""
     if work.element.mime_type == PDF:
-        yield from _scanned_pages(work, longest, most)
+        yield from _scanned_pages(work, longest, most, grey)
         return
     with work.open() as stream, opened(stream) as image:
         # The further frames of other formats are animation, depth maps or layers.
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         _check_count(count, most)
         for frame in islice(ImageSequence.Iterator(image), count) if count > 1 else [image]:
-            yield upright(frame, longest)
+            yield upright(frame, longest, grey=grey)
 
 
-def _scanned_pages(work: Work, longest: int, most: int) -> Iterator[Image.Image]:
+def _scanned_pages(work: Work, longest: int, most: int, grey: bool) -> Iterator[Image.Image]:
     from enrichd_workers.documents import pdf
 
     with pdf.opened(source_of(work)) as document:
@@ -46,7 +46,7 @@ def _scanned_pages(work: Work, longest: int, most: int) -> Iterator[Image.Image]
                 scanned.append(number)
                 _check_count(len(scanned), most)
         for page in pdf.pages(document, scanned):
-            yield pdf.rendered(page, longest, grey=True)
+            yield pdf.rendered(page, longest, grey=grey)
 
 
 def _check_count(count: int, most: int) -> None:

@@ -1,10 +1,10 @@
 """Runs the Tesseract program on a picture, and keeps the lines that it is fairly sure of."""
 
-import io
 import os
 import subprocess
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from statistics import fmean
 
 from PIL import Image
@@ -30,7 +30,7 @@ class Line:
 
 def installed_languages() -> list[str]:
     try:
-        return _run(["--list-langs"], b"").splitlines()[1:]
+        return _run(["--list-langs"]).splitlines()[1:]
     except FileNotFoundError as error:
         raise EnrichdError(
             "Tesseract is not installed. Install it with `apt-get install tesseract-ocr` or "
@@ -38,10 +38,10 @@ def installed_languages() -> list[str]:
         ) from error
 
 
-def recognize(picture: Image.Image, languages: list[str], *options: str) -> list[Line]:
-    picture.save(file := io.BytesIO(), "PPM")
-    arguments = ["stdin", "stdout", "-l", "+".join(languages), *options, "-c", "tessedit_create_tsv=1"]
-    return lines_of(_run(arguments, file.getvalue()))
+def recognize(picture: Image.Image, scratch: Path, languages: list[str], *options: str) -> list[Line]:
+    picture.save(file := scratch / "page", "PPM")  # It reads a file much faster than a pipe.
+    arguments = [str(file), "stdout", "-l", "+".join(languages), *options, "-c", "tessedit_create_tsv=1"]
+    return lines_of(_run(arguments))
 
 
 def lines_of(table: str) -> list[Line]:
@@ -56,10 +56,8 @@ def lines_of(table: str) -> list[Line]:
     return lines
 
 
-def _run(arguments: list[str], picture: bytes) -> str:
-    done = subprocess.run(
-        ["tesseract", *arguments], input=picture, capture_output=True, env={**os.environ, **_ONE_THREAD}
-    )
+def _run(arguments: list[str]) -> str:
+    done = subprocess.run(["tesseract", *arguments], capture_output=True, env={**os.environ, **_ONE_THREAD})
     if done.returncode:
         raise RuntimeError(f"Tesseract ended with status {done.returncode}. Check the worker's memory limit.")
     return done.stdout.decode(errors="replace")

@@ -35,6 +35,8 @@ class PhoneNumberExtractor(Worker):
 
         count = 0
         for offset, block in blocks_of(work):
+            # The matcher takes what follows a comma for an extension, which in a table is the next cell.
+            block = block.replace(",", "\n").replace(";", "\n")
             # By default the matcher gives up, silently, after 65,535 runs of digits that are not numbers.
             for match in PhoneNumberMatcher(block, self.config.region.upper(), max_tries=sys.maxsize):
                 check_count(count := count + 1, self.config.max_matches)
