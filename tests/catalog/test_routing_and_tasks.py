@@ -210,6 +210,8 @@ def test_a_worker_with_side_effects_gets_only_what_came_after_its_declaration(de
     desk.worker("hook", revision="2", side_effects=True)
     assert catalog.tasks.reprocess(Reprocess(failed=True)).tasks == 0
     assert desk.pending("hook") == []
+    (task,) = catalog.tasks.list().items
+    assert catalog.tasks.reprocess(Reprocess(task=task.id, dry_run=True)).tasks == 1
     assert catalog.tasks.reprocess(Reprocess(worker="hook")).tasks == 1
 
 

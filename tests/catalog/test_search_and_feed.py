@@ -2,7 +2,7 @@ import string
 
 import pytest
 
-from enrichd.catalog import feed
+from enrichd.catalog import feed, search
 from enrichd.catalog.feed import Interest
 from enrichd.catalog.search import Filters
 from enrichd.errors import Gone
@@ -47,6 +47,16 @@ def test_phrases_keep_their_order_and_words_may_be_far_apart(desk):
     desk.attach(far, "two", "rather grumpy")
     assert desk.found('"grumpy cat"') == desk.found("“grumpy cat”") == ["/near"]
     assert sorted(desk.found("grumpy cat")) == ["/far", "/near"]
+
+
+def test_a_rare_word_beside_a_common_one_finds_the_same_files(desk, monkeypatch):
+    for number in range(6):
+        file = desk.put(f"/{number}")
+        desk.attach(file, "one", "common" if number else "other")
+        desk.attach(desk.attach(file, "two", "filler"), "three", "rare" if number < 3 else "filler")
+    plain = desk.found("common rare")
+    monkeypatch.setattr(search, "_RARE", 4)
+    assert desk.found("common rare") == plain == ["/1", "/2"]
 
 
 def test_every_part_of_a_very_long_text_is_reached(desk):

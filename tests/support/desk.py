@@ -148,7 +148,8 @@ class Desk:
             for fault, query in _FAULTS.items():
                 assert not sql.rows(query), fault
             named = sql.column(
-                "SELECT ref FROM elements e WHERE ref IS NOT NULL AND NOT EXISTS (SELECT 1 FROM contents c WHERE c.oid = e.oid)"
+                "SELECT ref FROM elements e WHERE ref IS NOT NULL "
+                "AND NOT EXISTS (SELECT 1 FROM contents c WHERE c.oid = e.oid)"
             )
             loose = sql.column("SELECT ref FROM loose_blobs")
         assert set(self.blobs()) - set(loose) == set(named)

@@ -1,5 +1,6 @@
 """The desk for search. Every word must occur somewhere in an original or in what derives from it."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from enrichd.wire import Page
 from enrichd.wire.search import Hit, Match
 
 _MATCHES_SHOWN = 5
+_RARE = 3000  # passages
 
 # A person's value hides those of workers, unless it is a list, which joins theirs.
 _HAS_PROPERTY = rf"""EXISTS (
@@ -99,7 +101,10 @@ def best_roots(
     sql: Sql, phrases: Sequence[str], filters: Filters, limit: int, offset: int = 0
 ) -> list[tuple[int, float]]:
     """Originals and entities that hold every phrase, scored by the best passage for each."""
-    queries, bound = zip(*(fulltext.matching(sql, phrase, scored=True) for phrase in phrases), strict=True)
+    among = _shortlist(sql, phrases) if len(phrases) > 1 else None
+    queries, bound = zip(
+        *(fulltext.matching(sql, phrase, among, scored=True) for phrase in phrases), strict=True
+    )
     each = " UNION ALL ".join(
         f"SELECT root, max(score) AS best FROM ({query}) m GROUP BY root" for query in queries
     )
@@ -110,16 +115,36 @@ def best_roots(
     return sql.rows(
         f"SELECT root, score FROM (SELECT root, sum(best) AS score FROM ({each}) b GROUP BY root "
         f"HAVING count(*) = ?) r {passing} ORDER BY score DESC, root LIMIT ? OFFSET ?",
-        *(*bound, len(phrases), *values, limit, offset),
+        *(*itertools.chain(*bound), len(phrases), *values, limit, offset),
+    )
+
+
+def _shortlist(sql: Sql, phrases: Sequence[str]) -> list[int] | None:
+    """With a rare phrase beside a common one, the passages of the few originals that hold the rare one."""
+    samples = []
+    for phrase in phrases:
+        query, bound = fulltext.matching(sql, phrase, None, scored=False)
+        samples.append(sql.column(f"SELECT root FROM ({query}) m LIMIT ?", *bound, _RARE))
+    rare = [set(roots) for roots in samples if len(roots) < _RARE]
+    return _passages_under(sql, list(set.intersection(*rare))) if 0 < len(rare) < len(phrases) else None
+
+
+def _passages_under(sql: Sql, roots: list[int]) -> list[int]:
+    return sql.column(
+        "WITH RECURSIVE tree(oid) AS (SELECT oid FROM elements WHERE oid IN ? "
+        "UNION ALL SELECT e.oid FROM tree JOIN elements e ON e.parent = tree.oid) "
+        "SELECT p.id FROM tree JOIN passages p ON p.oid = tree.oid",
+        roots,
     )
 
 
 def matches(sql: Sql, phrases: Sequence[str], roots: list[int]) -> dict[int, list[Match]]:
     """For each root, the passages that hold the most phrases: one for each element and field."""
     held: Counter[tuple[int, int, str, int]] = Counter()
-    for phrase in phrases if roots else ():
-        query, bound = fulltext.matching(sql, phrase, scored=False)
-        held.update(sql.rows(f"SELECT root, oid, field, id FROM ({query}) m WHERE root IN ?", bound, roots))
+    among = _passages_under(sql, roots) if phrases else []
+    for phrase in phrases:
+        query, bound = fulltext.matching(sql, phrase, among, scored=False)
+        held.update(sql.rows(f"SELECT root, oid, field, id FROM ({query}) m", *bound))
     chosen: dict[int, dict[tuple[int, str], int]] = {}
     for root, oid, place, passage in sorted(held, key=lambda key: (-held[key], key[2] != index.TEXT, key[3])):
         if len(chosen.setdefault(root, {})) < _MATCHES_SHOWN:

@@ -73,11 +73,13 @@ class Tasks:
         return paged(statuses, limit, lambda last: last.id)
 
     def reprocess(self, request: Reprocess) -> Reprocessed:
-        if not (request.worker or request.path or request.failed or request.outdated):
+        if not (request.worker or request.task or request.path or request.failed or request.outdated):
             raise InvalidInput(
                 "Say what to reprocess: a worker, a path, the failed tasks or the outdated ones."
             )
-        on_path, counts, cursor = path_test(request.path), Counter[str](), 0
+        on_path, counts = path_test(request.path), Counter[str]()
+        only = parse_tick(request.task) if request.task else None
+        cursor, last = (only - 1, only) if only is not None else (0, 2**62)
         with self._ledger.read() as sql:
             versions = _eligible(self._ledger.roster(sql), request)
             until = sql.value("SELECT clock FROM meta")
@@ -86,9 +88,9 @@ class Tasks:
             with self._ledger.read() as sql:
                 rows = sql.rows(
                     "SELECT t.id, t.worker, t.version, e.path FROM tasks t LEFT JOIN elements e ON e.oid = t.oid "
-                    f"WHERE {ended} AND t.id > ? AND t.run <= ? AND t.worker IN ? AND t.trigger != ? "
-                    "ORDER BY t.id LIMIT ?",
-                    *(cursor, until, versions, tasks.SCAN, _SLICE),
+                    f"WHERE {ended} AND t.id > ? AND t.id <= ? AND t.run <= ? AND t.worker IN ? "
+                    "AND t.trigger != ? ORDER BY t.id LIMIT ?",
+                    *(cursor, last, until, versions, tasks.SCAN, _SLICE),
                 )
             chosen = {
                 key: worker
@@ -121,5 +123,5 @@ def _eligible(roster: Roster, request: Reprocess) -> dict[str, str]:
     if request.worker:
         members = [workers.present(roster.members.get(request.worker), request.worker)]
     else:
-        members = [member for member in roster.present if not member.side_effects]
+        members = [member for member in roster.present if request.task or not member.side_effects]
     return {member.name: member.registration.version for member in members if member.registration}

@@ -98,6 +98,8 @@ class Reprocess(Request):
     """A file, a folder or a glob."""
     failed: bool = False
     outdated: bool = False
+    task: str | None = None
+    """One task, by its id. That counts as asking for its worker by name."""
     dry_run: bool = False
 
 

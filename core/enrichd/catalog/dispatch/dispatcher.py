@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from enrichd.catalog.dispatch import messages, pipes
-from enrichd.catalog.dispatch.lanes import WINDOW, Lane, Refill, Sent
+from enrichd.catalog.dispatch.lanes import Lane, Refill, Sent, budget
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Roster
 from enrichd.catalog.storage import rows
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _AUDIT_SECONDS = 1.0
 _PIPE_SECONDS = 0.1
+_FEW = 64
 _ANNOUNCED_AT_ONCE = 4096
 
 
@@ -82,6 +83,9 @@ class Dispatcher:
         await self._feeder.delete(sequences)
         return bool(sequences)
 
+    def _budget(self) -> int:
+        return budget(2 * len(self._lanes) + len(self._pipes))
+
     def _forget(self) -> None:
         self._epoch: int | None = None
         self._roster_version: int | None = None
@@ -121,14 +125,10 @@ class Dispatcher:
                 if worker.startswith(pipe_channel("")):
                     if now.roster.reader_of(worker.removeprefix(pipe_channel(""))) == worker:
                         now.pipes.add(worker)
-                elif (
-                    member
-                    and member.takes_work
-                    and worker in self._lanes
-                    and self._filled.get(worker) != touched
-                ):
-                    lanes = self._lanes[worker]
-                    now.refills += [(lane, refill) for lane in lanes if (refill := lane.next_refill(sql))]
+                elif member and member.takes_work and self._filled.get(worker) != touched:
+                    lanes = self._lanes.get(worker, ())
+                    refills = ((lane, lane.next_refill(sql, self._budget())) for lane in lanes)
+                    now.refills += [(lane, refill) for lane, refill in refills if refill]
                     if not any(lane.has_more for lane in lanes):
                         self._filled[worker] = touched
             now.announcements, self._announced = messages.announcements(
@@ -160,7 +160,7 @@ class Dispatcher:
             if channel not in self._pipes:
                 await self._feeder.ensure(channel)
                 self._pipes.add(channel)
-            if (await pipes.serve(self._ledger, self._feeder, channel, epoch)).has_reader:
+            if (await pipes.serve(self._ledger, self._feeder, channel, epoch, self._budget())).has_reader:
                 read.add(channel)
         self._ledger.read_pipes, self._piped = read, time.monotonic()
 
@@ -175,7 +175,8 @@ class Dispatcher:
             held[lane.worker] = held.get(lane.worker, 0) + depth.held
             if gone := lane.take_departed(depth):
                 departed.append((lane, gone))
-            if depth.waiting > 2 * WINDOW:  # Replaced tasks leave messages, which pile up while no one pulls.
+            # Replaced tasks leave their messages, which pile up while no one pulls.
+            if depth.waiting > 2 * lane.window + _FEW:
                 await self.scrub(lane.channel)
 
         def lost() -> list[tuple[Lane, Refill]]:

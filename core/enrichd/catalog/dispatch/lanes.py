@@ -7,9 +7,15 @@ from enrichd.catalog.storage.sql import Sql
 from enrichd.queue import Depth, Feeder, work_channel
 
 WINDOW = 2048
-_SMALLEST_REFILL = 256
+_WINDOW_BYTES = 8 * 1024**2
+_ALL_WINDOWS_BYTES = 128 * 1024**2  # Half of the stream: messages of replaced tasks need room too.
 _LARGEST_REFILL = 1024
 _ANY_RUN = 2**62
+
+
+def budget(channels: int) -> int:
+    """Each channel's share of the stream, so that those whose workers are stuck cannot fill it for the others."""
+    return min(_ALL_WINDOWS_BYTES // max(channels, 1), _WINDOW_BYTES)
 
 
 class Sent(NamedTuple):
@@ -33,7 +39,9 @@ class Lane:
         self.channel = work_channel(worker, name)
         self.sent: list[Sent] = []
         self.has_more = False
+        self.window = WINDOW
         self._cursor = 0
+        self._message_bytes = 1
 
     async def open(self, feeder: Feeder, clock: int) -> None:
         """Takes what is already queued as sent, so that a restart of the catalog repeats no running task."""
@@ -42,21 +50,25 @@ class Lane:
             self._cursor = min(messages.run_of(last).run, clock)
             self.sent = [Sent(0, self._cursor, last.sequence)]
 
-    def next_refill(self, sql: Sql) -> Refill | None:
+    def next_refill(self, sql: Sql, budget: int) -> Refill | None:
+        """`budget` is the lane's share of the queue's memory, in bytes."""
         self.has_more = False
-        room = WINDOW
+        room = self.window = max(1, min(WINDOW, budget // self._message_bytes))
         if self.sent:
             room -= sql.value(
                 "SELECT count(*) FROM tasks WHERE state = 'pending' AND worker = ? AND lane = ? AND run <= ?",
                 *(self.worker, self.name, self._cursor),
             )
-        if room < _SMALLEST_REFILL:
+        if room <= self.window // 8:  # Small refills cost more than they help.
             return None
-        batch, until = messages.pending(
-            sql, self.worker, self.name, self._cursor, _ANY_RUN, min(room, _LARGEST_REFILL)
-        )
-        self.has_more = len(batch) == _LARGEST_REFILL
-        return Refill(self._cursor, until, batch) if batch else None
+        count, size = min(room, _LARGEST_REFILL), budget * room // self.window
+        batch, until = messages.pending(sql, self.worker, self.name, self._cursor, _ANY_RUN, count, size)
+        if not batch:
+            return None
+        sent_bytes = sum(map(len, batch))
+        self._message_bytes = sent_bytes // len(batch)
+        self.has_more = len(batch) == count or sent_bytes >= size
+        return Refill(self._cursor, until, batch)
 
     async def publish(self, feeder: Feeder, refill: Refill) -> None:
         sequence = await feeder.publish(self.channel, refill.messages)

@@ -1,5 +1,6 @@
 """Pending tasks and changes, as the messages that go out."""
 
+import math
 from typing import Any
 
 import msgspec
@@ -23,13 +24,19 @@ _SELECT = (
 _encode = msgspec.json.Encoder().encode
 
 
-def pending(sql: Sql, worker: str, lane: str, after: int, until: int, limit: int) -> tuple[list[bytes], int]:
-    """The messages for a range of runs, and the last run among them."""
-    rows = sql.rows(_SELECT, worker, lane, after, until, limit)
-    if not rows:
-        return [], after
-    properties = plain_properties(sql, (row[6] for row in rows if row[6]))
-    return [_message(row, properties) for row in rows], rows[-1][1]
+def pending(
+    sql: Sql, worker: str, lane: str, after: int, until: int, count: int, size: float = math.inf
+) -> tuple[list[bytes], int]:
+    """The messages for a range of runs, up to a count or a size in bytes, and the last run among them."""
+    rows = sql.rows(_SELECT, worker, lane, after, until, count)
+    properties = plain_properties(sql, (row[6] for row in rows if row[6])) if rows else {}
+    batch = []
+    for row in rows:
+        batch.append(message := _message(row, properties))
+        after, size = row[1], size - len(message)
+        if size <= 0:
+            break
+    return batch, after
 
 
 def _message(row: tuple[Any, ...], properties: dict[int, dict[str, Any]]) -> bytes:

@@ -16,13 +16,13 @@ _LANES = ("live", "bulk")
 _FIRST = "SELECT id FROM tasks WHERE state = 'pending' AND worker = ? AND lane = ? ORDER BY run LIMIT ?"
 
 
-async def serve(ledger: Ledger, feeder: Feeder, channel: str, epoch: int) -> Depth:
+async def serve(ledger: Ledger, feeder: Feeder, channel: str, epoch: int, budget: int) -> Depth:
     """Ends the tasks that were acked and fills the window again."""
     depth = await feeder.depth(channel)
     # An empty consumer of a newer stream says nothing of what was sent to this one.
     if await feeder.epoch() == epoch:
         await asyncio.to_thread(_end_acked, ledger, channel, epoch, depth)
-        unsent = await asyncio.to_thread(_unsent, ledger, channel, epoch)
+        unsent = await asyncio.to_thread(_unsent, ledger, channel, epoch, budget)
         if unsent:
             sequences = await feeder.publish_each(
                 channel, [(f"{key}.{run}", data) for key, run, data in unsent]
@@ -53,14 +53,17 @@ def _end_acked(ledger: Ledger, channel: str, epoch: int, depth: Depth) -> None:
             )
 
 
-def _unsent(ledger: Ledger, channel: str, epoch: int) -> list[tuple[int, int, bytes]]:
+def _unsent(ledger: Ledger, channel: str, epoch: int, budget: int) -> list[tuple[int, int, bytes]]:
     with ledger.read() as sql:
         return [
             (key, run, msgspec.json.decode(payload, type=PipePayload).envelope())
             for lane in _LANES
             for key, run, payload in sql.rows(
-                f"SELECT id, run, payload FROM tasks WHERE id IN ({_FIRST}) AND coalesce(epoch, 0) != ? ORDER BY run",
-                *(channel, lane, WINDOW, epoch),
+                "SELECT id, run, payload FROM tasks WHERE id IN (SELECT id FROM ("
+                "  SELECT id, epoch, sum(length(payload)) OVER (ORDER BY run) - length(payload) AS ahead"
+                f"  FROM tasks WHERE id IN ({_FIRST})"
+                ") w WHERE ahead < ? AND coalesce(epoch, 0) != ?) ORDER BY run",
+                *(channel, lane, WINDOW, budget // len(_LANES), epoch),
             )
         ]
 

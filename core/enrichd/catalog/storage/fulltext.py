@@ -26,15 +26,20 @@ def remove(sql: Sql, condition: str, *values: Any) -> None:
     sql.run(f"DELETE FROM passages WHERE {condition}", *values)
 
 
-def matching(sql: Sql, phrase: str, *, scored: bool) -> tuple[str, str]:
-    """A query for the `id`, `oid`, `root`, `field` and `score` of each passage with a phrase, and its value."""
+def matching(sql: Sql, phrase: str, among: list[int] | None, *, scored: bool) -> tuple[str, list[Any]]:
+    """A query for the `id`, `oid`, `root`, `field` and `score` of each passage with a phrase, and its values."""
     select = "SELECT p.id AS id, p.oid AS oid, p.root AS root, p.field AS field"
     if sql.postgres:
-        score = "ts_rank(p.vector, query, 1)" if scored else "0"
+        score, key, value = "ts_rank(p.vector, query, 1)", "p.id", phrase
         source = "passages p, phraseto_tsquery('simple', ?) query WHERE p.vector @@ query"
-        return f"{select}, {score} AS score FROM {source}", phrase
-    source = "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
-    return f"{select}, {'-rank' if scored else '0'} AS score FROM {source}", f'"{phrase}"'
+    else:
+        # The plus makes it one pass with a filter. Seeking each rowid would count the phrase anew for each score.
+        score, key, value = "-rank", f"{'+' * scored}passage_terms.rowid", f'"{phrase}"'
+        source = (
+            "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
+        )
+    query = f"{select}, {score if scored else 0} AS score FROM {source}"
+    return (query, [value]) if among is None else (f"{query} AND {key} IN ?", [value, among])
 
 
 def compact(sql: Sql, *, first: bool) -> bool:
