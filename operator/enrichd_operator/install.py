@@ -15,6 +15,8 @@ class Install(Model):
     """Merged over it for the built-in workers that need the `models` image."""
     input_folder: Manifest | None = None
     """The source of a GlobBatch that names none: `volume`, and perhaps `subPath`."""
+    input_folder_path: str = "/input"
+    """The name by which the catalog knows that source, from `POST /batches`."""
     prometheus_url: str = ""
     prometheus_seconds: float = Field(default=5, gt=0)
     metrics_host: str | None = None

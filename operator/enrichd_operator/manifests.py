@@ -87,6 +87,8 @@ def _batch(body: Manifest, install: Install) -> Desired:
         # Not a mount's subPath: the kubelet would create a folder that is missing, and hide the mistake.
         location = str(PurePosixPath(_SOURCE_MOUNT, source.sub_path or ""))
         identity = _identity(source.volume or {}) + location.removeprefix(_SOURCE_MOUNT)
+        if not batch.spec.source:
+            identity = install.input_folder_path
         mount = {"name": "source", "mountPath": _SOURCE_MOUNT, "readOnly": True}
         volumes = {"spec": {"volumes": [{**(source.volume or {}), "name": "source"}]}}
         base = merged(base, volumes, _in_container(volumeMounts=[mount]))

@@ -58,7 +58,7 @@ def test_the_caf_batch_reaches_a_worker_on_its_pipe_though_nats_is_killed(files,
     files.patch("dataworkers", "langdetect", suspend=True)
     files.await_sleep("langdetect")
 
-    files.apply(resource("GlobBatch", "caf", **caf.BATCH))
+    files.apply(resource("GlobBatch", "caf", into="/applied", **caf.BATCH))
     posted = files.client.batches.submit(
         BatchRequest(caf.BATCH["batchDefinition"], target_pipe="langdetect-in")
     )
@@ -74,7 +74,7 @@ def test_the_caf_batch_reaches_a_worker_on_its_pipe_though_nats_is_killed(files,
 
     files.await_condition("caf", "Complete", "globbatches")
     assert files.client.batches.wait(posted.id, timeout=180).state == "complete"
-    element = files.client.elements.at("/caf/input-sub-folder/Match.txt")
+    element = files.client.elements.at("/applied/input-sub-folder/Match.txt")
     assert element.properties["received"] == {
         "message": caf.expected_document(element.ref, "Match.txt"),
         "text": "This one goes down the pipe.",
@@ -87,7 +87,7 @@ def test_deleting_a_batch_withdraws_it_and_keeps_its_files(files):
 
     until(lambda: "caf" not in [batch.id for batch in files.client.batches.list()])
     until(lambda: files.replicas("caf", "batch") is None)
-    assert files.client.elements.at("/caf/input-sub-folder/Match.txt").size == 28
+    assert files.client.elements.at("/applied/input-sub-folder/Match.txt").size == 28
 
 
 def test_each_token_has_only_its_own_rights(files):

@@ -134,6 +134,8 @@ def test_a_batch_with_no_source_reads_the_charts_input_folder():
     install = INSTALL.model_copy(update={"input_folder": {"volume": CLAIM, "subPath": ""}})
 
     assert pod_of(body("GlobBatch"), install)["volumes"][-1] == {"name": "source", **CLAIM}
+    # Or it and POST /batches would each refuse the other's files.
+    assert desired(body("GlobBatch"), install).declaration.source == install.input_folder_path
 
 
 @pytest.mark.parametrize(

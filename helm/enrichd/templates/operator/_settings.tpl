@@ -9,6 +9,7 @@ modelsPodTemplate:
 {{- with .Values.inputFolder }}
 {{- if .volume }}
 inputFolder: {volume: {{ toJson .volume }}, subPath: {{ .subPath | quote }}}
+inputFolderPath: {{ include "enrichd.inputFolder" $ | quote }}
 {{- end }}
 {{- end }}
 prometheusUrl: {{ .Values.prometheus.url | quote }}
