@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -155,6 +156,42 @@ def test_a_worker_that_is_stuck_on_every_core_delays_no_other(tmp_path):
         pipeline.put("/a.txt", "through")
         eventually(lambda: pipeline.derived("/a.txt", "text"))
         assert pipeline.catalog.workers.get("scripted").done == 0
+
+
+def test_a_model_is_loaded_in_one_process_that_no_other_worker_uses(tmp_path):
+    class Light(Worker):
+        def execute(self, work):
+            time.sleep(0.02)
+            work.set(type(self).__name__, os.getpid())
+
+    class Heavy(Light):
+        def prepare(self):
+            self.weights = b"x" * 200_000_000
+            (tmp_path / f"loaded-{os.getpid()}").touch()
+
+    with Pipeline(Heavy, Light) as pipeline:
+        paths = [pipeline.put(f"/{number}", "1").path for number in range(30)]
+        pipeline.settle()
+        heavy, light = (
+            {pipeline.element(path).properties[name] for path in paths} for name in ("Heavy", "Light")
+        )
+    assert [file.name for file in tmp_path.iterdir()] == [f"loaded-{pid}" for pid in heavy]
+    assert len(heavy) == 1 and not heavy & light
+
+
+def test_a_worker_that_stops_loading_holds_its_tasks_and_is_named(tmp_path):
+    class Fickle(Worker):
+        def prepare(self):
+            (tmp_path / "once").mkdir()
+
+        def execute(self, work):
+            os._exit(1)
+
+    with Pipeline(Fickle) as pipeline:
+        pipeline.put("/a", "1")
+        with pytest.raises(EnrichdError, match=r"worker fickle no longer starts. prepare\(\) failed"):
+            pipeline.settle()
+        assert pipeline.failures() == []
 
 
 def test_stopping_charges_no_attempt_and_the_next_run_resumes(tmp_path):

@@ -20,7 +20,7 @@ from enrichd.wire.control import Assignment
 _SLOW_SECONDS = 0.5  # A child that is busy for longer no longer keeps other workers from starting.
 _REVIEW_SECONDS = 0.02
 _RETIRE_SECONDS = 60
-_MODEL_BYTES = 200 * memory.MEBIBYTE
+_MODEL_BYTES = 128 * memory.MEBIBYTE
 
 
 @dataclass(eq=False)
