@@ -13,6 +13,7 @@ demo: .venv/base  ## Enrich a few sample files, then search them
 	@sh examples/demo/run
 
 test: lint programs  ## Lint, types, and all tests that need no cluster
+	.tools/bin/actionlint
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/dev  ## ruff, strict mypy and the import contracts
