@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -49,7 +50,8 @@ def make_source(root: Path, files: int, per_folder: int) -> None:
 
 def family(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error):
-        return [parent := psutil.Process(pid), *parent.children(recursive=True)]
+        parent = psutil.Process(pid)
+        return [parent, *parent.children(recursive=True)]
     return []
 
 
@@ -90,7 +92,7 @@ def check(counted: int, files: int) -> None:
 
 def as_a_command(folder: Path, files: int) -> list[Measure]:
     environment = ENVIRONMENT | {"ENRICHD_DATA": str(folder / "data")}
-    command = [ENRICHD, "run", folder / "source", "--no-default-workers"]
+    command = [ENRICHD, "run", str(folder / "source"), "--no-default-workers"]
     groups = {
         "catalog": lambda: psutil.Process().children(),
         "scanner": lambda: [it for child in psutil.Process().children() for it in family(child.pid)[1:]],
@@ -141,7 +143,7 @@ def as_services(folder: Path, files: int) -> list[Measure]:
         groups = {"catalog": lambda: family(catalog), "scanner": lambda: family(scanner)}
         measures = []
         for count in ("ingested", "unchanged"):
-            measures.append(measured(lambda: scan("**", rescan=str(len(measures))), groups))
+            measures.append(measured(partial(scan, "**", rescan=count), groups))
             check(getattr(client.batches.get(batch.name), count), files)
         return measures
 

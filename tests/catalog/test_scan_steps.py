@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from enrichd.catalog import progress
 from enrichd.errors import Gone
 from enrichd.wire.control import ScanProblem
 from enrichd.wire.scans import Copied, Found, ScanStep
@@ -101,6 +102,14 @@ def test_on_missing_spares_what_was_reported_and_everything_after_an_error(desk,
     step(desk, task, copied=[copy_of(desk, Found("kept", 40, 1))], problems=[problem])
     end(desk, task)
     assert sorted(desk.paths()) == [f"/docs/{path}" for path in left]
+
+
+def test_on_missing_deletes_slice_after_slice(desk, monkeypatch):
+    monkeypatch.setattr(progress, "_DELETED_AT_ONCE", 3)
+    for step_size in (1, 2, 4):
+        files = {f"{number:02}": b"x" for number in range(0, 24, step_size)}
+        desk.scan(files, on_missing="Delete", rescan=str(step_size))
+        assert sorted(desk.paths()) == [f"/docs/{name}" for name in files]
 
 
 def test_narrowing_the_glob_deletes_nothing(desk):

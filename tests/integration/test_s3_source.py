@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from enrichd import Unprocessable
+from enrichd import DATA_FOLDER_MARKER, Unprocessable
 from enrichd_workers.sources import bucket, parts
 from support.s3 import ACCESS_KEY, SECRET_KEY, seaweedfs
 from support.scanning import RecordedScan
@@ -79,6 +79,15 @@ def test_the_blob_store_is_never_scanned(s3, monkeypatch):
     assert list(RecordedScan(url=url).files) == ["blobs-2/b"]
     with pytest.raises(Unprocessable, match="own blob store"):
         RecordedScan(url=f"{url}/blobs/a")
+
+
+def test_a_backup_is_never_scanned(s3):
+    inside = [DATA_FOLDER_MARKER, "blobs/ab/key", "tables/1/elements.jsonl.gz", "manifest.json"]
+    others = {"site/tables/a.csv": b"1", "site/manifest.json": b"2"}
+    url = filled(s3, {f"safe/monday/{key}": b"x" for key in inside} | others)
+    scan = RecordedScan(url=url)
+    assert scan.files == others
+    assert len(scan.notes) == 1
 
 
 def test_a_source_that_cannot_be_listed_fails_with_its_cause(s3, monkeypatch):

@@ -89,11 +89,22 @@ def _end_scan(tx: Transaction, batch: Batch) -> None:
         )
         deletes = False
     tx.sql.run("UPDATE batches SET missing = ?, notes = ? WHERE id = ?", missing, to_json(notes), batch.id)
+    if deletes:
+        tx.sql.run("UPDATE batches SET pruned = 0 WHERE id = ?", batch.id)
     _enter(tx, batch, PRUNING if deletes else SCANNED)
 
 
 def _delete_missing(tx: Transaction, batch: Batch) -> None:
-    oids = tx.sql.column(f"SELECT oid {_MISSING} LIMIT ?", batch.id, batch.scan, _DELETED_AT_ONCE)
+    """Each slice goes on from the last, or it would pass again over all the files that stay."""
+    after = tx.sql.value("SELECT pruned FROM batches WHERE id = ?", batch.id)
+    oids = tx.sql.column(
+        f"SELECT oid {_MISSING} AND oid > ? ORDER BY oid LIMIT ?",
+        batch.id,
+        batch.scan,
+        after,
+        _DELETED_AT_ONCE,
+    )
+    tx.sql.run("UPDATE batches SET pruned = ? WHERE id = ?", max(oids, default=after), batch.id)
     removal.remove(tx, list(elements_by_oid(tx.sql, oids).values()), Cause("bulk", batch.id))
     if len(oids) < _DELETED_AT_ONCE:
         _enter(tx, batch, SCANNED)

@@ -87,10 +87,12 @@ class _Scan:
         self._taken: list[Found] = []
 
     def wanted(self, offered: Sequence[Found]) -> list[int]:
-        doubtful = self._pass_steady(offered)
-        known = self._known(list(doubtful.values()))
+        if not offered or self._sight_steady(offered):
+            self._taken += offered
+            return []
+        known = self._known(offered)
         changed: dict[int, str] = {}
-        for position, found in doubtful.items():
+        for position, found in enumerate(offered):
             location = self._source + (found.raw or found.path)
             old = known.get(self._into + found.path)
             if old and old.source == location and old.size == found.size and old.modified == found.modified:
@@ -178,36 +180,23 @@ class _Scan:
             *(batch.ingested, batch.unchanged, to_json(all_notes), batch.id),
         )
 
-    def _pass_steady(self, offered: Sequence[Found]) -> dict[int, Found]:
-        """Marks the files that are just as the last scan left them, and returns the others by position.
+    def _sight_steady(self, offered: Sequence[Found]) -> bool:
+        """Marks the files that are just as the last scan left them. Returns whether that was all of them.
 
-        Nearly all of a rescan ends here, so it reads no more of a row than it must.
+        Nearly all of a rescan ends here, so it is one statement, and no row comes back.
         """
         sql, batch, into = self._tx.sql, self._batch, self._into
-        if not offered:
-            return {}
-        paths = [into + found.path for found in offered]
-        steady = {
-            path: (size, modified, oid)
-            for path, size, modified, oid in sql.rows(
-                "SELECT e.path, e.size, e.modified, e.oid FROM elements e "
-                "CROSS JOIN sightings s WHERE e.path IN ? AND s.oid = e.oid AND s.batch = ? "
-                "AND s.tstamp = e.tstamp AND s.scan != ? AND e.source = ? || substr(e.path, ?)",
-                *(paths, batch.id, batch.scan, self._source, len(into) + 1),
-            )
-        }
-        oids, others = [], {}
-        for position, found in enumerate(offered):
-            old = None if found.raw else steady.pop(paths[position], None)
-            if old and old[0] == found.size and old[1] == found.modified:
-                oids.append(old[2])
-                self._taken.append(found)
-            else:
-                others[position] = found
-        if oids:
-            sql.run("UPDATE sightings SET scan = ? WHERE batch = ? AND oid IN ?", batch.scan, batch.id, oids)
-            batch.unchanged += len(oids)
-        return others
+        stamps = {into + found.path: f"{found.size} {found.modified}" for found in offered if not found.raw}
+        pairs = "json_each_text(CAST(? AS json))" if sql.postgres else "json_each(?)"
+        steady = sql.run(
+            "UPDATE sightings SET scan = ? WHERE batch = ? AND scan != ? "
+            f"AND oid IN (SELECT e.oid FROM {pairs} j CROSS JOIN elements e WHERE e.path = j.key "
+            "AND j.value = e.size || ' ' || e.modified AND e.source = ? || substr(e.path, ?)) "
+            "AND tstamp = (SELECT e.tstamp FROM elements e WHERE e.oid = sightings.oid)",
+            *(batch.scan, batch.id, batch.scan, to_json(stamps), self._source, len(into) + 1),
+        )
+        batch.unchanged += steady
+        return steady == len(offered)
 
     def _known(self, found: Sequence[Found]) -> dict[str, Known]:
         if not found:
@@ -235,7 +224,9 @@ class _Scan:
         return True
 
     def _unchanged(self, found: Found, old: Known) -> None:
-        if old.seen_in != self._batch.scan and old.oid not in self._counted:
+        if old.seen_in == self._batch.scan or old.oid in self._counted:
+            self._taken.append(found)
+        else:
             self._counted.add(old.oid)
             self._batch.unchanged += 1
             self._sight(found, old.oid, old.tstamp, old.ref, is_news=old.seen_version != old.tstamp)

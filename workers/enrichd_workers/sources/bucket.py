@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
 from obstore.store import S3Store
 
-from enrichd import EnrichdError, Found, Scan, Unprocessable
+from enrichd import DATA_FOLDER_MARKER, EnrichdError, Found, Scan, Unprocessable
 from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
 from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _RANGE_BYTES = 4 * 1024 * 1024
 _REQUESTS = 16  # In flight at once, each for one range at most: 64 MiB in all.
 _PAST_EVERY_NAME = "\U0010ffff"
+# What lies at the top of one of enrichd's backups. Asking each folder for the marker would cost a request apiece.
+_BACKUP_ENTRY = re.compile(rf"(?<![^/])(blobs/|tables/|manifest\.json$|{re.escape(DATA_FOLDER_MARKER)}$)")
 
 
 class BucketScan:
@@ -29,6 +31,7 @@ class BucketScan:
         self._scan = scan
         self._url = url.rstrip("/") + "/"
         self._selection = Selection(scan)
+        self._backups: dict[str, bool] = {}
         blobs = os.environ.get("ENRICHD_BLOBS_URL")
         self._own = blobs and blobs.rstrip("/") + "/"
         if self._own and self._url.startswith(self._own):
@@ -64,11 +67,12 @@ class BucketScan:
             last = next((meta for meta in reversed(listed) if meta["size"]), listed[-1])["path"]
             self._scan.split([{"after": self._past_hopeless_folder(last)}])
         matches = [meta for meta in listed if self._takes(meta["path"])]
-        with ThreadPoolExecutor(_REQUESTS) as pool:
-            empty = [meta["path"] for meta in matches if not meta["size"]]
-            placeholders = {
-                key for key, gone in zip(empty, pool.map(self._is_absent, empty), strict=True) if gone
-            }
+        empty = [meta["path"] for meta in matches if not meta["size"]]
+        with ThreadPoolExecutor(
+            _REQUESTS
+        ) as pool:  # The placeholder `photos/` is listed as an empty `photos`.
+            answers = zip(empty, pool.map(self._exists, empty), strict=True)
+            placeholders = {key for key, exists in answers if exists is False}
         return {
             meta["path"]: [meta["size"], _modified(meta), meta["e_tag"]]
             for meta in matches
@@ -93,10 +97,18 @@ class BucketScan:
             ) from None
 
     def _takes(self, key: str) -> bool:
-        if self._own and (self._url + key).startswith(self._own):
+        if not key or not self._selection.takes(key):
+            return False
+        in_blob_store = self._own and (self._url + key).startswith(self._own)
+        if in_blob_store or any(self._is_backup(key[: top.start()]) for top in _BACKUP_ENTRY.finditer(key)):
             self._scan.note(OWN_DATA_NOTE)
             return False
-        return bool(key) and self._selection.takes(key)
+        return True
+
+    def _is_backup(self, prefix: str) -> bool:
+        if prefix not in self._backups:
+            self._backups[prefix] = self._exists(prefix + DATA_FOLDER_MARKER) is True
+        return self._backups[prefix]
 
     def _past_hopeless_folder(self, key: str) -> str:
         for slash in re.finditer("/", key):
@@ -104,13 +116,13 @@ class BucketScan:
                 return max(key, key[: slash.end()] + _PAST_EVERY_NAME)
         return key
 
-    def _is_absent(self, key: str) -> bool:
-        """Tells the placeholder `photos/`, which is listed as `photos`, from an empty file."""
+    def _exists(self, key: str) -> bool | None:
+        """None when the server will not say."""
         try:
             self._store.head(key)
         except (BaseError, OSError) as error:
-            return isinstance(error, FileNotFoundError)
-        return False
+            return False if isinstance(error, FileNotFoundError) else None
+        return True
 
     def _open(self, found: Found, e_tag: str | None) -> BinaryIO:
         stream = io.BufferedReader(_Ranges(self._store, found, e_tag), min(_RANGE_BYTES, found.size + 1))

@@ -101,7 +101,8 @@ CREATE TABLE batches (
     id {key}, name TEXT NOT NULL UNIQUE, scanner TEXT NOT NULL, declaration TEXT NOT NULL,
     state TEXT NOT NULL, phase TEXT NOT NULL, scan BIGINT NOT NULL,
     ingested BIGINT NOT NULL, unchanged BIGINT NOT NULL, missing BIGINT NOT NULL,
-    notes TEXT NOT NULL, error TEXT, next_scan BIGINT, finished BIGINT
+    notes TEXT NOT NULL, error TEXT, next_scan BIGINT, finished BIGINT,
+    pruned BIGINT NOT NULL DEFAULT 0    -- the last oid that onMissing has dealt with in this scan
 );
 
 -- The scan in which a batch last saw a file, and the version that it saw.
