@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import yaml
 
 from enrichd import EnrichdError, InvalidInput, Unprocessable
 from enrichd.configuration import configured
@@ -111,3 +114,19 @@ def test_a_script_must_define_both_methods(shared):
 def test_a_missing_groovy_names_the_remedy(tmp_path):
     with pytest.raises(EnrichdError, match="Install Groovy"):
         run_worker(Groovy, "x", config={"script": "1", "groovyHome": str(tmp_path)})
+
+
+def test_the_manuals_script_marks_order_numbers():
+    page = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text()
+    manifest = yaml.safe_load(page.rpartition("```yaml")[2].partition("```")[0])
+    worker = configured(Groovy, manifest["spec"]["config"], {})
+    worker.prepare()
+    try:
+        mentions = run_worker(worker, "Ship ORD-17 with ORD-4, not ORD-17.").outcome.mentions
+    finally:
+        worker.jvm.stop()
+    assert [(mention.title, mention.entity) for mention in mentions] == [
+        ("ORD-17", 0),
+        ("ORD-4", 1),
+        ("ORD-17", 0),
+    ]

@@ -148,6 +148,16 @@ def test_codecs_that_fit_are_copied_without_the_location(clip, tmp_path):
     assert not {"location", "deviceMake"} & set(run_worker(VideoMetadata, encoding.data).properties)
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.h264"])
+def test_a_stream_without_timestamps_keeps_its_length_and_its_order(tmp_path, name):
+    clip = media.video(tmp_path / name, "-c:v libx264 -pix_fmt yuv420p", seconds=2, sound=False)
+    assert run_worker(VideoMetadata, clip).properties["duration"] == pytest.approx(2, abs=0.1)
+    file = media.saved(run_worker(VideoMp4Encoder, clip).only("video-mp4"), tmp_path)
+    command = ["ffprobe", "-v", "error", "-of", "default=nw=1:nk=1", "-show_entries", "frame=pts", file]
+    times = list(map(int, subprocess.check_output(command).split()))
+    assert times == sorted(times) and len(set(times)) >= 20
+
+
 def test_a_large_video_is_shrunk_and_a_rerun_gives_the_same_bytes(clip, tmp_path):
     first, second = (run_worker(VideoWebmEncoder, clip, config={"size": 48}).only("video-webm") for _ in "12")
     assert first.data == second.data

@@ -98,7 +98,7 @@ class Groovy(Worker):
                 value = getattr(calls, answer["call"])(*answer["arguments"], **options)
             except Exception as fault:  # The script must get its answer, or the two sides fall out of step.
                 faults.append(fault)
-            answer = self.jvm.exchange({"value": value})
+            answer = self.jvm.exchange(None if answer.get("unanswered") else {"value": value})
         if faults:
             raise faults[0]
         if "error" in answer:

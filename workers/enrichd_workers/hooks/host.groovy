@@ -1,6 +1,7 @@
 // Runs users' scripts for the `groovy` worker. Each line of input and output is one JSON message.
 import groovy.json.JsonOutput
-import groovy.json.JsonSlurperClassic
+import groovy.json.JsonSlurper
+import groovy.transform.CompileStatic
 import org.codehaus.groovy.control.CompilerConfiguration
 
 /** Thrown by `data.reject`: the same bytes would fail again. */
@@ -8,10 +9,11 @@ class Rejection extends RuntimeException {
     Rejection(String reason) { super(reason) }
 }
 
+@CompileStatic
 class Channel {
     private final BufferedReader input = new BufferedReader(new InputStreamReader(System.in, 'UTF-8'))
-    private final PrintStream output = new PrintStream(new FileOutputStream(FileDescriptor.out), false, 'UTF-8')
-    private final JsonSlurperClassic parser = new JsonSlurperClassic()
+    private final Writer output = new OutputStreamWriter(new FileOutputStream(FileDescriptor.out), 'UTF-8')
+    private final JsonSlurper parser = new JsonSlurper()
 
     Map receive() {
         String line = input.readLine()
@@ -19,12 +21,16 @@ class Channel {
         parser.parseText(line) as Map
     }
 
-    void send(Map message) {
-        output.print(JsonOutput.toJson(message) + '\n')
-        output.flush()
+    synchronized void send(Map message) {
+        output.write(JsonOutput.toJson(message) + '\n')
+        if (!message.unanswered) output.flush()
     }
 
-    /** Calls a method of the task's `Work`, in Python. */
+    /** Calls a method of the task's `Work`, in Python, without waiting for it. */
+    void tell(String method, List arguments, Map options = [:]) {
+        send(call: method, arguments: arguments, options: options, unanswered: true)
+    }
+
     synchronized ask(String method, List arguments = [], Map options = [:]) {
         send(call: method, arguments: arguments, options: options)
         receive().value
@@ -55,19 +61,19 @@ class Data {
     File getScratch() { new File(channel.ask('scratch') as String) }
     String getText() { localFile.getText('UTF-8') }
 
-    void set(Map options = [:], String name, value) { channel.ask('set', [name, value], options) }
-    void setConcept(String concept) { channel.ask('set_concept', [concept]) }
-    void emit(String pipe, Map message = null) { channel.ask('emit', [pipe, message]) }
+    void set(Map options = [:], String name, value) { channel.tell('set', [name, value], options) }
+    void setConcept(String concept) { channel.tell('set_concept', [concept]) }
+    void emit(String pipe, Map message = null) { channel.tell('emit', [pipe, message]) }
     void reject(String reason) { throw new Rejection(reason) }
     def entity(Map options = [:], String concept, String title) { channel.ask('entity', [concept, title], options) }
-    void relate(Map options = [:], start, String concept, end) { channel.ask('relate', [start, concept, end], options) }
+    void relate(Map options = [:], start, String concept, end) { channel.tell('relate', [start, concept, end], options) }
 
     /** Takes Java's offsets, which count UTF-16 units. */
     void mention(Map options = [:], int start, int end, String concept) {
-        channel.ask('mention', [start, end, concept], options)
+        channel.tell('mention', [start, end, concept], options)
     }
 
-    void derive(Map options = [:], String dtype, CharSequence text) { channel.ask('derive', [dtype, text as String], options) }
+    void derive(Map options = [:], String dtype, CharSequence text) { channel.tell('derive', [dtype, text as String], options) }
     void derive(Map options = [:], String dtype, File file) { channel.ask('derive_file', [dtype, file.absolutePath], options) }
     void derive(Map options = [:], String dtype, byte[] content) {
         File file = new File(scratch, 'derived.bytes')
@@ -77,12 +83,17 @@ class Data {
 }
 
 /** Fetches the content only if a script reads it. */
+@CompileStatic
 class Content extends InputStream {
     Data data
     private InputStream opened
 
-    private InputStream file() { opened = opened ?: new BufferedInputStream(new FileInputStream(data.localFile)) }
-    @groovy.transform.CompileStatic int read() { (opened != null ? opened : file()).read() }
+    private InputStream file() {
+        if (opened == null) opened = new BufferedInputStream(new FileInputStream(data.localFile))
+        opened
+    }
+
+    int read() { file().read() }
     int read(byte[] buffer, int offset, int length) { file().read(buffer, offset, length) }
     int available() { file().available() }
     void close() { opened?.close() }

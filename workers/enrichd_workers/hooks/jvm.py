@@ -67,11 +67,13 @@ class Jvm:
     def running(self) -> bool:
         return self._process.poll() is None
 
-    def exchange(self, message: dict[str, Any]) -> Any:
+    def exchange(self, message: dict[str, Any] | None) -> Any:
+        """Sends the message, if there is one, and returns the JVM's next."""
         assert self._process.stdin and self._process.stdout
         try:
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
-            self._process.stdin.flush()
+            if message:
+                self._process.stdin.write(json.dumps(message).encode() + b"\n")
+                self._process.stdin.flush()
             line = self._process.stdout.readline()
         except BrokenPipeError:
             line = b""

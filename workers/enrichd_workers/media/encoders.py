@@ -36,7 +36,7 @@ class _Encoder(Worker):
     def execute(self, work: Work) -> None:
         media, format, config = probe(work), self.format, self.config
         video = media.video if format.video_encoder else None
-        streams = format.video_arguments(video, config.size, config.crf) if video else []
+        streams = format.video_arguments(video, media.container, config.size, config.crf) if video else []
         if media.audio:
             streams += format.audio_arguments(media.audio, config.audio_kilobits)
         if streams:

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from enrichd_workers.media import picture
 from enrichd_workers.media.probe import Audio, Video
 
+_UNTIMED = (
+    "avi",
+    "h264",
+)  # These do not say when to show each frame, so a copy would play them out of order.
+
 
 @dataclass(frozen=True)
 class Format:
@@ -27,9 +32,13 @@ class Format:
         shape = ["-ac", str(channels), "-ar", "48000", "-b:a", f"{kilobits * channels // 2}k"]
         return [*chosen, "-c:a", self.audio_encoder, *shape]
 
-    def video_arguments(self, video: Video, longest: int, crf: int) -> list[str]:
+    def video_arguments(self, video: Video, container: str, longest: int, crf: int) -> list[str]:
         chosen = ["-map", f"0:{video.index}"]
-        if video.codec in self.video_codecs and picture.is_plain(video, longest):
+        if (
+            video.codec in self.video_codecs
+            and container not in _UNTIMED
+            and picture.is_plain(video, longest)
+        ):
             return [*chosen, "-c:v", "copy"]
         # A constant rate would fill a screen recording's pauses with copies of one frame.
         encoder = ["-c:v", *self.video_encoder.split(), "-crf", str(crf), "-fps_mode", "vfr"]

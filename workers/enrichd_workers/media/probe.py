@@ -89,12 +89,13 @@ def described(report: Json) -> Media:
 
 def measured_duration(file: Path) -> float | None:
     """Reads to the end without decoding. A browser's recording states no duration in its header."""
-    end = None
+    end = 0.0
     arguments = ["-of", "csv=p=0", "-show_entries", "packet=pts_time,duration_time", *ffmpeg.pixel_limit()]
     with ffmpeg.running("ffprobe", [*arguments, *ffmpeg.reading(file)]) as output:
         for line in output:
-            if times := [_ratio(field) or 0 for field in line.decode().split(",")[:2]]:
-                end = max(end or 0, sum(times))
+            start, length, *_ = *line.decode().strip().split(","), ""
+            # A camera's raw stream has no timestamps: each packet follows the last.
+            end = max(end, (end if start == "N/A" else _ratio(start) or 0) + (_ratio(length) or 0))
     return end or None
 
 

@@ -88,9 +88,11 @@ class EntityExtractor(Worker):
         for number, (start, end), best, score in zip(
             pieces.word_ids, pieces.offsets, logits.argmax(axis=1).tolist(), scores.tolist(), strict=True
         ):
+            if number is None:  # The marks that open and close the input.
+                continue
             if first := words.get(number):  # A word's first piece speaks for all of it.
                 words[number] = Word(first.start, offset + end, first.label, first.score)
-            elif number is not None:
+            else:
                 words[number] = Word(offset + start, offset + end, self._labels[best], score)
         return list(words.values())
 

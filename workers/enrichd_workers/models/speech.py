@@ -45,7 +45,7 @@ class AudioToText(Worker):
     def execute(self, work: Work) -> None:
         if not (audio := probe(work).audio):
             return
-        language, lines = self._stated_language(work), []
+        language, lines = self._stated_language(work), list[str]()
         samples = ["-map", f"0:{audio.index}", "-ac", "1", "-ar", str(RATE), "-f", "s16le", "-"]
         with ffmpeg.running(
             "ffmpeg", [*ffmpeg.pixel_limit(), *ffmpeg.reading(work.local_path()), *samples], work

@@ -63,7 +63,7 @@ class Translate(Worker):
         return not (element.derived and element.derived.dtype.startswith("to-"))
 
     def execute(self, work: Work) -> None:
-        target, source, output = self._target(work), None, work.scratch() / "translation.txt"
+        target, source, output = self._target(work), "", work.scratch() / "translation.txt"
         with output.open("w", encoding="utf-8", newline="") as stream:
             for passage in passages(work, self.translator.passage_characters):
                 if any(map(str.isalpha, passage)) and (source := source or self._source(work)) != target:

@@ -14,9 +14,26 @@ from enrichd_workers.text.language import language_of
 
 # Apertium names a pair by codes of two or three letters, as each package pleases.
 _THREE_LETTERS = {
-    "en": "eng", "es": "spa", "fr": "fra", "ca": "cat", "pt": "por", "it": "ita", "gl": "glg",
-    "ro": "ron", "de": "deu", "nl": "nld", "af": "afr", "sv": "swe", "da": "dan", "no": "nob",
-    "ru": "rus", "uk": "ukr", "pl": "pol", "is": "isl", "eo": "epo", "id": "ind",
+    "en": "eng",
+    "es": "spa",
+    "fr": "fra",
+    "ca": "cat",
+    "pt": "por",
+    "it": "ita",
+    "gl": "glg",
+    "ro": "ron",
+    "de": "deu",
+    "nl": "nld",
+    "af": "afr",
+    "sv": "swe",
+    "da": "dan",
+    "no": "nob",
+    "ru": "rus",
+    "uk": "ukr",
+    "pl": "pol",
+    "is": "isl",
+    "eo": "epo",
+    "id": "ind",
 }
 # It marks a word that it does not know with `*`, and one that it cannot inflect with `#` or `@`.
 # The text's own are hidden from it meanwhile, as noncharacters.
