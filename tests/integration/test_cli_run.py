@@ -7,6 +7,7 @@ import pytest
 
 from enrichd import Client
 from enrichd.wire.control import INPUT_FOLDER_VARIABLE
+from support.nats import NatsServer
 from support.processes import eventually, free_port
 from support.terminal import User, ending, write_samples
 
@@ -100,6 +101,13 @@ def test_manifests_may_name_the_folder_and_a_run_ends_when_only_a_pipe_is_left(u
     assert "1 file into /mine" in summary
     assert "The pipe out has no reader" in summary
     assert f"enrichd search WORDS --data {user.home}/elsewhere" in summary
+
+
+def test_a_run_goes_through_the_nats_server_that_is_named(user, tmp_path):
+    with NatsServer(tmp_path / "nats", "trace: true") as nats:
+        user.enrichd("run", "inbox", *ONLY_GATED, "--nats", nats.url)
+    assert started(user) == ["photo.jpg", "report.txt"]
+    assert "enrichd.default.work.gated.bulk" in nats.log.read_text()
 
 
 def test_a_caf_batch_runs_with_no_server(user):

@@ -28,6 +28,7 @@ from markdown_it import MarkdownIt
 
 from enrichd import Client
 from enrichd.cli import main
+from enrichd_workers.models.cache import cache_folder
 from support.processes import eventually
 from support.terminal import User, write_samples
 
@@ -38,7 +39,7 @@ PAGES = [
     *(ROOT / f"examples/{way}/README.md" for way in ("inline", "image")),
 ]
 
-CLUSTER = {"kubectl", "helm", "kind", "docker"}
+CLUSTER = {"kubectl", "helm", "kind", "docker", "enrichd serve", "enrichd worker", "enrichd operator"}
 ELSEWHERE = CLUSTER | {"make", "pip", "pipx", "uv", "git", "sudo", "apt-get", "brew", "tools/cluster"}
 _SHELLS = ("sh", "bash", "shell", "console")
 _FILE_NAME = re.compile(r'title="([\w./-]+)"|\n(?:#|//) ([\w./-]+\.\w+)\n')
@@ -61,7 +62,7 @@ class Block:
         return commands(self.text) if self.language in _SHELLS else []
 
     def calls(self, programs):
-        return any(words[0] in programs for words in self.commands)
+        return any({words[0], " ".join(words[:2])} & programs for words in self.commands)
 
 
 def blocks(page):
@@ -113,6 +114,7 @@ def check_options(words):
 class Reader:
     def __init__(self, home):
         self.user = User(home)
+        self.user.environment["ENRICHD_MODELS"] = str(cache_folder())  # A model is downloaded only once.
         self._server = None
         self._stack = ExitStack()
         self._saved = {}
@@ -202,6 +204,8 @@ class Reader:
         """Examples reach the reader's own server and nothing else."""
         named = "".join(content for name, content in self._saved.items() if name in text)
         others = _OTHER_URL.findall(_USUAL_URL.sub("", text) + named)
+        if re.search(r"\b(curl|wget)\b", text) and not _NEEDS_SERVER.search(text):
+            others.append("another server")
         assert not others, f"This would reach {others[0]}. Put `<!-- needs: a reason -->` before the block."
         return _USUAL_URL.sub(self._server.url, text) if self._server else text
 

@@ -80,9 +80,10 @@ class _Enrichd(click.Group):
         except EnrichdError as error:
             _complain(str(error))
             ctx.exit(_EXIT_CODES.get(error.status, 1))
-        except click.ClickException as error:
-            error.message = inert(error.message, lines=True)  # It may quote names that the shell expanded.
+        except click.exceptions.NoArgsIsHelpError:
             raise
+        except click.UsageError as error:  # It may quote file names that the shell expanded.
+            raise click.UsageError(inert(error.format_message(), lines=True), error.ctx) from None
         except KeyboardInterrupt:
             tell()
             tell("Interrupted.")

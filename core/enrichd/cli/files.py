@@ -78,7 +78,7 @@ def put(
         attachment = None
         if derived_from and dtype:
             source = element_named(client, derived_from)
-            attachment = Attachment(source.oid, dtype, source.tstamp)
+            attachment = Attachment(oid=source.oid, dtype=dtype, tstamp=source.tstamp)
             stored_as = stored_as if path else f"{source.path}.{dtype}{'.txt' if piped else file.suffix}"
         content = sys.stdin.buffer if piped else file
         element = client.files.put(

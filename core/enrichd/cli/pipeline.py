@@ -209,7 +209,11 @@ def reprocess(
     path = catalog_path(path) if path and not path.startswith(("**", "{")) else path
     path = path or (None if worker or failed or outdated else "/")
     with target.connect() as client:
-        queued = client.tasks.reprocess(Reprocess(_known(client, worker), path, failed, outdated, dry_run))
+        queued = client.tasks.reprocess(
+            Reprocess(
+                worker=_known(client, worker), path=path, failed=failed, outdated=outdated, dry_run=dry_run
+            )
+        )
     if as_json:
         say_json(queued)
     else:

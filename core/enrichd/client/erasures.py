@@ -13,7 +13,7 @@ class Erasures:
 
     def plan(self, *, oids: Sequence[str] = (), query: str | None = None) -> Erasure:
         """Lists what would be erased, and erases nothing."""
-        return self._http.call("POST", "/erasures", Erasure, ErasureRequest(list(oids), query))
+        return self._http.call("POST", "/erasures", Erasure, ErasureRequest(oids=list(oids), query=query))
 
     def confirm(self, erasure_id: str, *, exclude: Sequence[str] = (), wait: float = 30) -> Erasure:
         """Erases the plan, less `exclude`. If it is still `running` after `wait` seconds, ask `get`."""
