@@ -71,7 +71,9 @@ def main() -> None:
         name = f"enrichd, {options.backlog:,} queued, {options.workers} workers"
         starts[name] = partial(ours, backlog=options.backlog, others=others)
     if options.postgres:
-        starts["enrichd on PostgreSQL"] = partial(ours, postgres=options.postgres)
+        starts["enrichd on PostgreSQL (whose own CPU is not counted)"] = partial(
+            ours, postgres=options.postgres
+        )
     if options.celery:
         starts["Celery"] = partial(running.celery, files=tasks // 20)
     compare(starts, BASELINE, options.rounds or (1 if options.quick else 3))

@@ -9,11 +9,13 @@ from pathlib import Path
 import nats
 import psutil
 import pytest
+import urllib3
 
 from enrichd.queue.nats import NatsQueue, NatsSettings
 from enrichd.wire.control import BatchDeclaration
 from support.fleet import Fleet
 from support.processes import eventually, has_ended
+from support.s3 import seaweedfs
 from support.scripted import diary, helper_pid, runs
 
 TESTS = str(Path(__file__).parents[1])
@@ -245,7 +247,23 @@ def test_an_old_revision_works_until_a_new_one_has_registered(fleet):
     assert all(fleet.client.elements.at(f"/{name}").properties == {"new": True} for name in names)
 
 
-def test_a_pod_scans_and_reads_large_files_through_the_catalog(fleet):
+def test_pods_scan_read_and_write_large_files_through_the_catalog(fleet):
+    assert_large_files_round_trip(fleet, {})
+
+
+def test_pods_reach_s3_directly(tmp_path):
+    (tmp_path / "s3").mkdir()
+    with seaweedfs(tmp_path / "s3") as s3:
+        environment = s3.environment | {"ENRICHD_BLOBS_URL": s3.location()}
+        with Fleet(tmp_path, **environment) as fleet:
+            fleet.declare("w")
+            assert_large_files_round_trip(fleet, environment)
+            metrics = urllib3.request("GET", f"{fleet.url}/metrics").data.decode()
+    assert 'route="/blobs"' in metrics
+    assert 'route="/blobs/' not in metrics and 'route="/storage' not in metrics
+
+
+def assert_large_files_round_trip(fleet, environment):
     (source := fleet.folder / "source").mkdir()
     contents = {f"file-{size}": os.urandom(size) for size in (0, 10, 65_537, 70_000, 80_000, 5_000_000)}
     for name, content in contents.items():
@@ -262,8 +280,8 @@ class Ends(Worker):
         work.derive("whole", work.local_path())
 """
     fleet.client.batches.declare("b", BatchDeclaration("**", source="pvc:b", into="/b", revision="r1"))
-    fleet.pod("scan_b", uses="glob-filter", config={"root": str(source)})
-    fleet.pod("w", code=code)
+    fleet.pod("scan_b", uses="glob-filter", config={"root": str(source)}, environment=environment)
+    fleet.pod("w", code=code, environment=environment)
     assert fleet.client.batches.wait("b", timeout=90).ingested == len(contents)
     for name, content in contents.items():
         made = fleet.client.elements.descendants(fleet.client.elements.at(f"/b/{name}").oid)
