@@ -37,13 +37,14 @@ def pool(files: list[Path], out: Path) -> None:
 def pixeltable(files: list[Path], out: Path) -> None:
     os.environ["PIXELTABLE_HOME"] = str(out)
     import pixeltable as pxt
+    from folder_udf import pdf_text
 
     try:
         photos = pxt.create_table("photos", {"image": pxt.Image})
         photos.add_computed_column(metadata=photos.image.get_metadata())
         photos.add_computed_column(small=photos.image.thumbnail((256, 256)))
         documents = pxt.create_table("documents", {"path": pxt.String})
-        documents.add_computed_column(text=documents.path.apply(text_of, col_type=pxt.String))
+        documents.add_computed_column(text=pdf_text(documents.path))
         photos.insert({"image": str(file)} for file in files if file.suffix == ".jpg")
         documents.insert({"path": str(file)} for file in files if file.suffix == ".pdf")
         assert photos.count() + documents.count() == len(files)
