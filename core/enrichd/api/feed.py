@@ -57,13 +57,15 @@ async def _next_page(
     catalog: Catalog, after: str | None, interest: Interest, limit: int, wait: float
 ) -> Page[Change]:
     commits, deadline = catalog.ledger.commits, time.monotonic() + wait
+    reads = 0
     while True:
         seen = commits.count
         page = await asyncio.to_thread(catalog.feed.read, after, interest, limit=limit)
         if page.items or time.monotonic() >= deadline:
             return page
         after = page.next
-        await asyncio.sleep(_READ_GAP_SECONDS)
+        if (reads := reads + 1) > 2:  # An upload and its result are two commits, and should not wait.
+            await asyncio.sleep(_READ_GAP_SECONDS)
         await commits.after(seen, deadline - time.monotonic())
 
 
