@@ -1,5 +1,7 @@
 """The desk for reading elements: one by one, by folder, and along their lineage."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from enrichd import names
@@ -12,6 +14,7 @@ from enrichd.catalog.storage.rows import (
     elements_by_oid,
     elements_where,
     parse_cursor,
+    parse_tick,
 )
 from enrichd.catalog.storage.sql import Sql, starting_with
 from enrichd.catalog.views import paged, thumbnails, views
@@ -41,6 +44,15 @@ class Elements:
     def at(self, path: str) -> ElementDetail:
         with self._ledger.read() as sql:
             return _detail(sql, element_at(sql, names.check_path(path)))
+
+    def several(self, oids: Iterable[str]) -> dict[str, Hit]:
+        """Those of the elements that exist, with their thumbnails."""
+        with self._ledger.read() as sql:
+            rows = elements_by_oid(sql, {parse_tick(oid, "oid") for oid in oids})
+            hits, pictures = views(sql, Hit, [*rows.values()]), thumbnails(sql, rows)
+        for oid, hit in zip(rows, hits, strict=True):
+            hit.thumbnail = pictures.get(oid)
+        return {hit.oid: hit for hit in hits}
 
     def list(
         self,

@@ -15,6 +15,8 @@ from enrichd.errors import Conflict, InvalidInput, NotFound
 from enrichd.wire import Page
 from enrichd.wire.search import Doomed, Erasure, ErasureRequest
 
+_WHOLE = slice(None)
+
 
 class Erasures:
     def __init__(self, ledger: Ledger) -> None:
@@ -33,6 +35,21 @@ class Erasures:
         with self._ledger.read() as sql:
             return _view(sql, parse_tick(erasure))
 
+    def review(self, erasure: str, query: str, part: slice) -> Erasure:
+        """With the same part of each of its lists, and there the matches of `query`. The counts are whole."""
+        with self._ledger.read() as sql:
+            return _view(sql, parse_tick(erasure), terms.phrases(query), part)
+
+    def latest(self, *, before: str | None = None, limit: int = 100) -> Page[Erasure]:
+        """As `list`, but newest first."""
+        with self._ledger.read() as sql:
+            keys = sql.column(
+                "SELECT id FROM erasures WHERE id < ? AND state != 'planned' ORDER BY id DESC LIMIT ?",
+                parse_cursor(before) or 2**63 - 1,
+                limit + 1,
+            )
+            return paged([_view(sql, key, part=slice(0)) for key in keys], limit, lambda last: last.id)
+
     def state(self, erasure: str) -> str:
         with self._ledger.read() as sql:
             return str(sql.value("SELECT state FROM erasures WHERE id = ?", parse_tick(erasure)))
@@ -45,10 +62,7 @@ class Erasures:
                 parse_cursor(after),
                 limit + 1,
             )
-            brief = [
-                msgspec.structs.replace(_view(sql, key), originals=[], copies=[], descendants=[], entities=[])
-                for key in keys
-            ]
+            brief = [_view(sql, key, part=slice(0)) for key in keys]
         return paged(brief, limit, lambda last: last.id)
 
     def confirm(self, erasure: str, exclude: Sequence[str] = ()) -> Erasure:
@@ -113,8 +127,9 @@ def _narrowed(sql: Sql, plan: Plan, spared: set[int]) -> Plan:
     return final
 
 
-def _view(sql: Sql, key: int, phrases: Sequence[str] = ()) -> Erasure:
-    state, plan, finished = load(sql, key)
+def _view(sql: Sql, key: int, phrases: Sequence[str] = (), part: slice = _WHOLE) -> Erasure:
+    state, whole, finished = load(sql, key)
+    plan = Plan(whole.originals[part], whole.copies[part], whole.descendants[part], whole.entities[part])
     groups = plan.groups()
     # Names are looked up, never stored, and only while the plan is under review.
     oids = [item.oid for items in groups.values() for item in items] if state == "planned" else []
@@ -136,7 +151,7 @@ def _view(sql: Sql, key: int, phrases: Sequence[str] = ()) -> Erasure:
         state="planned" if state == "planned" else "running" if state == "running" else "done",
         planned_at=as_time(key),
         finished_at=as_time(finished) if finished else None,
-        counts={name: len(items) for name, items in groups.items()},
+        counts={name: len(items) for name, items in whole.groups().items()},
         originals=shown(plan.originals),
         copies=shown(plan.copies),
         descendants=shown(plan.descendants),

@@ -85,6 +85,15 @@ class Graph:
             )
             return paged(found, limit, lambda last: last.id)
 
+    def mentions_between(self, text: str, start: int, end: int, *, limit: int) -> list[Mention]:
+        """The mentions that reach into a span of one text, in reading order."""
+        with self._ledger.read() as sql:
+            return _mentions(
+                sql,
+                "oid = ? AND end_at > ? AND start_at < ? ORDER BY start_at, end_at DESC, id LIMIT ?",
+                *(parse_tick(text, "oid"), start, end, limit),
+            )
+
     def resolve(self, mention_id: str, resolution: Resolution | None) -> Mention:
         """Says which entity a mention means, or with None that it means none. Reruns keep the answer."""
         with self._ledger.write() as tx:

@@ -85,18 +85,24 @@ def phrases(query: str) -> list[str]:
     return unique
 
 
-def snippet(text: str, wanted: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
-    """The part of a passage around its first match, and the spans of the matches in that part."""
-    text = " ".join(text.split())
+def occurrences(text: str, wanted: Sequence[str]) -> list[tuple[int, int]]:
+    """The spans of the text, in code points, that fold to one of the phrases."""
     pattern = "|".join(
         " +".join(map(re.escape, phrase.split())) for phrase in sorted(wanted, key=len, reverse=True)
     )
     spans = [found.span() for found in re.finditer(f"(?<![^ ])(?:{pattern})(?![^ ])", fold(text))]
-    if not text.isascii():
+    if spans and not text.isascii():
         ends = list(itertools.accumulate(len(_FOLDING[ord(character)]) for character in text))
         spans = [
             (bisect.bisect_right(ends, start), bisect.bisect_left(ends, end) + 1) for start, end in spans
         ]
+    return spans
+
+
+def snippet(text: str, wanted: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
+    """The part of a passage around its first match, and the spans of the matches in that part."""
+    text = " ".join(text.split())
+    spans = occurrences(text, wanted)
     first_start, first_end = spans[0] if spans else (0, 0)
     start = max(0, first_start - _SNIPPET_LENGTH // 3)
     if start:
