@@ -39,7 +39,7 @@ def installed_languages() -> list[str]:
 
 
 def recognize(picture: Image.Image, scratch: Path, languages: list[str], *options: str) -> list[Line]:
-    picture.save(file := scratch / "page", "PPM")  # It reads a file much faster than a pipe.
+    picture.save(file := scratch / "page", "TIFF")  # Uncompressed TIFF in a file is what it reads fastest.
     arguments = [str(file), "stdout", "-l", "+".join(languages), *options, "-c", "tessedit_create_tsv=1"]
     return lines_of(_run(arguments))
 
