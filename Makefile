@@ -32,7 +32,7 @@ bench: programs  ## Every benchmark, one after another
 	$(BIN)/python -m benchmarks
 
 generate: .venv/dev  ## Rewrite crds/ and docs/resources.md from the models
-	$(BIN)/python -m enrichd.resources
+	$(BIN)/python -m enrichd_operator.generate
 
 lock: $(BIN)/uv  ## Pin the dependencies in requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \

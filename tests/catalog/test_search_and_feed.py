@@ -79,6 +79,16 @@ def test_the_file_that_is_about_the_word_comes_first(desk, catalog):
     assert (first.items[0].path, second.items[0].path, second.next) == ("/about", "/passing", None)
 
 
+def test_a_folders_name_counts_for_less_than_a_files_name_or_its_text(desk):
+    for number in range(9):
+        desk.put(f"/other/{number}")
+    desk.put("/zebra/a.jpg")
+    desk.attach(desk.put("/long.pdf"), "x", "a zebra " + "and other things " * 200)
+    desk.put("/zebra.jpg")
+    assert desk.found("zebra") == ["/zebra.jpg", "/long.pdf", "/zebra/a.jpg"]
+    assert desk.found("zebra/a.jpg") == ["/zebra/a.jpg"]
+
+
 def test_filters_apply_to_the_original(desk):
     desk.attach(desk.put("/photos/a.jpg", properties={"tags": ["cat"], "year": 2020}), "x", "word")
     desk.attach(desk.put("/photos_old/b.pdf", properties={"language": "es"}), "x", "word")

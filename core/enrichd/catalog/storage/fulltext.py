@@ -4,6 +4,7 @@ from typing import Any
 
 from enrichd.catalog.storage.sql import Sql
 
+NAME_MARK = " | "  # Stands between a path's folder and its name. Both indexes read it as a space.
 _MERGE_PAGES = 500
 
 
@@ -38,8 +39,13 @@ def matching(sql: Sql, phrase: str, among: list[int] | None, *, scored: bool) ->
         source = (
             "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
         )
-    query = f"{select}, {score if scored else 0} AS score FROM {source}"
-    return (query, [value]) if among is None else (f"{query} AND {key} IN ?", [value, among])
+    # A folder's name is shared by all that is in it, and says little about any one file.
+    find = "strpos" if sql.postgres else "instr"
+    in_name = f"{find}(substr(p.terms, {find}(p.terms, '{NAME_MARK}')), ?) > 0"
+    weight = f"CASE WHEN p.field != 'path' THEN 1 WHEN {in_name} THEN 1 ELSE 0.01 END"
+    query = f"{select}, {f'{score} * {weight}' if scored else 0} AS score FROM {source}"
+    values: list[Any] = [phrase.rpartition(" ")[2], value] if scored else [value]
+    return (query, values) if among is None else (f"{query} AND {key} IN ?", [*values, among])
 
 
 def compact(sql: Sql, *, first: bool) -> bool:

@@ -46,7 +46,7 @@ def create(tx: Transaction, row: Row, content: Content, mime_type: str | None, c
     _fill(tx, row, content, mime_type, cause)
     tx.sql.later(graph.INSERT_ELEMENT, msgspec.structs.astuple(row))
     if not row.maker:
-        index.add(tx, row, index.PATH, row.path or "")
+        index.add_path(tx, row)
     notices.created(tx, row, cause)
 
 

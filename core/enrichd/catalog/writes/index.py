@@ -20,6 +20,13 @@ def add(tx: Transaction, row: Row, field: str, text: str) -> None:
             fulltext.add(tx.sql, tx.tick(), row.oid, row.root, field, folded, passage)
 
 
+def add_path(tx: Transaction, row: Row) -> None:
+    path = terms.normalised(row.path or "")
+    folder, _, name = path.rpartition("/")
+    folded = terms.fold(folder) + fulltext.NAME_MARK + terms.fold(name)
+    fulltext.add(tx.sql, tx.tick(), row.oid, row.root, PATH, folded, path)
+
+
 def is_searchable_text(row: Row) -> bool:
     return row.parent is not None and row.mime_type == "text/plain" and row.typing != AWAITED
 
