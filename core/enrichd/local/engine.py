@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 TEMPORARY_FOLDER = "tmp"
 _LOOK_SECONDS = 0.02
+_NEAR_THE_END = 50
 _REPORT_SECONDS = 0.2
 _BLOCKED_SECONDS = 0.6  # Statuses are not read in one snapshot, so a standstill must last to count.
 _GRACE_SECONDS = 1.0
@@ -96,17 +97,18 @@ class Engine:
 
     async def settle(self, on_progress: Callable[[Progress], None] | None = None) -> Progress:
         """Returns when all work has ended, or when none can go on, which `Progress.blocked` explains."""
-        reported, moved = 0.0, time.monotonic()
+        reported, moved, pause = 0.0, time.monotonic(), _LOOK_SECONDS
         while not await asyncio.to_thread(self.catalog.tasks.idle):
             if (now := time.monotonic()) - reported >= _REPORT_SECONDS:
                 reported, progress = now, await asyncio.to_thread(self._progress)
+                pause = _LOOK_SECONDS if progress.pending < _NEAR_THE_END else _REPORT_SECONDS / 2
                 if on_progress:
                     on_progress(progress)
                 if not (blocked := await self._obstacles(progress)):
                     moved = now
                 elif now - moved >= _BLOCKED_SECONDS:
                     return Progress(progress.workers, progress.batches, blocked)
-            await self._watch(_LOOK_SECONDS)
+            await self._watch(pause)
         return await asyncio.to_thread(self._progress)
 
     async def run_forever(self) -> None:
