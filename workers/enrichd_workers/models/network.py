@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
-LOADED_SIDE = 768
-"""The longest side at which to load a picture, which leaves the network enough of all but a panorama."""
+LOADED_SIDE = 448
+"""The longest side at which to load a picture, which leaves the network enough of one twice as wide as high."""
 
 
 class PictureNetwork:
