@@ -118,15 +118,12 @@ def _as_archive(source: str) -> Iterator[Archive]:
 
 def _check_empty(sql: Sql, manifest: Manifest) -> None:
     """A catalog that has only been started counts as empty."""
+    remedy = "Restore into a new data folder or database."
     if stored := schema.stored_format(sql):
         if sql.rows("SELECT 1 FROM elements LIMIT 1") or sql.rows("SELECT 1 FROM tombstones LIMIT 1"):
-            raise Conflict(
-                "The catalog is not empty, and is never overwritten. Restore into a new data folder or database."
-            )
+            raise Conflict(f"The catalog is not empty, and is never overwritten. {remedy}")
         if stored > manifest.format:
-            raise Conflict(
-                "The backup is older than this catalog's format. Restore into a new data folder or database."
-            )
+            raise Conflict(f"The backup is older than this catalog's format. {remedy}")
 
 
 def _copy_blobs(archive: Archive, manifest: Manifest, target: BlobStore, progress: Progress) -> list[str]:

@@ -37,7 +37,9 @@ _RULES = {
     "AND parent IS NOT NULL GROUP BY parent, maker, dtype, ordinal HAVING count(*) > 1",
     "A worker's file has no task": _without("elements", "task", "tasks", "id"),
     "A worker's property has no task": _without("properties", "task", "tasks", "id"),
-    "A relationship has lost an end": f"{_without('elements', 'start_oid')} UNION ALL {_without('elements', 'end_oid')}",
+    "A relationship has lost an end": " UNION ALL ".join(
+        _without("elements", end) for end in ("start_oid", "end_oid")
+    ),
     "A mention's entity is gone": _without("mentions", "entity"),
     "A task's element is gone": _without("tasks", "oid", unless="t.trigger LIKE 'deleted:%'"),
     "A task is stored twice": "SELECT oid FROM tasks WHERE oid != 0 GROUP BY oid, worker, trigger HAVING count(*) > 1",
