@@ -10,6 +10,7 @@ from enrichd.errors import InvalidInput
 
 MAX_PATH_BYTES = 2048  # PostgreSQL indexes keys of up to about 2,700 bytes.
 MAX_VALUE_BYTES = 1024 * 1024
+MAX_VALUE_DEPTH = 100  # Far below Python's own limit, so that whatever is stored can be read back anywhere.
 MAX_TITLE_LENGTH = 500
 MAX_MESSAGE_BYTES = 256 * 1024
 
@@ -89,7 +90,19 @@ def json_value(value: Any, *, largest: int = MAX_VALUE_BYTES) -> Any:
         raise InvalidInput(f"The value is not JSON ({error}). Use text, numbers, lists and dicts.") from error
     if len(encoded) > largest:
         raise InvalidInput(f"The value is larger than {largest // 1024} KiB. Store it as a derived file.")
+    if len(encoded) > 2 * MAX_VALUE_DEPTH and encoded.count(b"[") + encoded.count(b"{") > MAX_VALUE_DEPTH:
+        _check_depth(plain)
     return plain
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_VALUE_DEPTH + 1):
+        holders = [item for item in level if isinstance(item, list | dict)]
+        if not holders:
+            return
+        level = [item for holder in holders for item in (holder.values() if type(holder) is dict else holder)]
+    raise InvalidInput(f"The value is nested more than {MAX_VALUE_DEPTH} deep. Flatten it.")
 
 
 def _unwrapped(value: Any) -> Any:

@@ -3,7 +3,7 @@ import time
 
 import msgspec
 
-from enrichd.catalog.dispatch import lanes
+from enrichd.catalog.dispatch import dispatcher, lanes
 from enrichd.catalog.service import running
 from enrichd.queue import pipe_channel, work_channel
 from enrichd.queue.memory import MemoryQueue
@@ -80,3 +80,17 @@ async def test_a_restart_repeats_nothing_and_a_lost_message_is_sent_again(desk):
         assert [message.data for message in await until(lambda: holds(2))] == [
             message.data for message in before
         ]
+
+
+async def test_messages_of_replaced_files_do_not_pile_up_on_a_pipe_with_no_reader(desk, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_CLUTTERED_PIPE", 2, raising=False)
+    async with running(desk.catalog, queue := MemoryQueue()):
+        for version in range(4):
+            await asyncio.to_thread(desk.scan, {"a": b"%d" % version}, target_pipe="p", rescan=str(version))
+            tstamp = int(desk.catalog.elements.at("/docs/a").tstamp, 16)
+
+            async def is_last_of_few(mark=b"docs.%d" % tstamp):
+                held = await queued(queue, pipe_channel("p"))
+                return 0 < len(held) <= 2 and mark in held[-1].data
+
+            await until(is_last_of_few)

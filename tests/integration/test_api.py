@@ -275,3 +275,31 @@ def test_generated_requests_find_no_server_error(api):
             with suppress(Unsatisfiable):  # Some routes have nothing that could be wrong.
                 call()
     assert tried > 200
+
+
+def test_a_server_url_with_a_final_slash_gives_the_same_path(api):
+    request = (
+        "PUT //files/doubled/a.txt HTTP/1.1\nHost: x\nAuthorization: Bearer admin\nContent-Length: 1\n\na"
+    )
+    with api.raw(request) as connection:
+        assert b" 200 " in connection.recv(100)
+    assert api("GET", "/files/doubled/a.txt").data == b"a"
+
+
+def test_a_file_that_is_replaced_during_a_get_is_served_and_not_missing(api, monkeypatch):
+    api("PUT", "/files/racing", b"old")
+    read = api.catalog.files.read
+
+    def replace_and_read(*arguments):
+        api.catalog.files.put("/racing", [b"new"])
+        return read(*arguments)
+
+    monkeypatch.setattr(api.catalog.files, "read", replace_and_read)
+    assert api("GET", "/files/racing").data == b"new"
+
+
+def test_a_value_may_have_a_byte_order_mark_and_a_filter_may_repeat_its_name(api):
+    oid = api("PUT", "/files/tagged", b"tagged").json()["oid"]
+    assert api("PUT", f"/elements/{oid}/properties/pets", b'\xef\xbb\xbf["cat", "dog"]').status == 200
+    for first, count in (("cat", 1), ("bird", 0)):
+        assert len(api("GET", f"/search?property=pets={first}&property=pets=dog").json()["items"]) == count

@@ -1,5 +1,6 @@
 """Parameters and helpers that the routes share."""
 
+import re
 from typing import Annotated, Any
 from urllib.parse import unquote_to_bytes
 
@@ -21,8 +22,8 @@ Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
 
 def raw_tail(request: AnyRequest, segments: int) -> str:
     """The URL's path after its first segments, exactly as it was sent: the router drops slashes that matter."""
-    raw = request.scope["raw_path"].partition(b"?")[0].split(b"/", segments + 1)
+    raw = re.sub(rb"^(?:/+[^/]+){%d}/?" % segments, b"", request.scope["raw_path"].partition(b"?")[0])
     try:
-        return unquote_to_bytes(raw[-1] if len(raw) > segments + 1 else b"").decode()
+        return unquote_to_bytes(raw).decode()
     except UnicodeDecodeError:
         raise InvalidInput("The URL's path is not UTF-8. Percent-encode its UTF-8 bytes.") from None

@@ -20,7 +20,7 @@ from enrichd.api.common import AnyRequest, Desks, raw_tail
 from enrichd.api.problems import problem
 from enrichd.blobs import CHUNK_BYTES
 from enrichd.catalog import Catalog
-from enrichd.errors import InvalidInput, TooLarge
+from enrichd.errors import InvalidInput, NotFound, TooLarge
 from enrichd.wire.elements import Attachment, Element
 from enrichd.wire.tasks import SMALL_CONTENT_BYTES, Content
 
@@ -71,7 +71,7 @@ async def put_file(
 async def get_file(request: AnyRequest, catalog: Desks) -> Response[bytes]:
     """A file's content. Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`."""
     path = f"/{raw_tail(request, 1)}"
-    return await anyio.to_thread.run_sync(lambda: _content(request, catalog, catalog.elements.at(path)))
+    return await anyio.to_thread.run_sync(_current_content, request, catalog, path)
 
 
 @delete("/files/{path:path}", guards=ADMIN, sync_to_thread=True)
@@ -133,6 +133,18 @@ def _json_header(name: str, value: str | None, kind: type[T]) -> T | None:
 
 def _version(tag: str | None) -> str | None:
     return tag and tag.strip().removeprefix("W/").strip('"')
+
+
+def _current_content(request: AnyRequest, catalog: Catalog, path: str) -> Response[bytes]:
+    """A file that is replaced between the look-up and the read is still there."""
+    element = catalog.elements.at(path)
+    while True:
+        try:
+            return _content(request, catalog, element)
+        except NotFound:
+            ref, element = element.ref, catalog.elements.at(path)
+            if element.ref == ref:
+                raise
 
 
 def _content(request: AnyRequest, catalog: Catalog, element: Element) -> Response[bytes]:

@@ -1,5 +1,6 @@
 """Routes for elements, their graph and search."""
 
+import codecs
 from typing import Annotated, Literal
 
 import msgspec
@@ -59,7 +60,7 @@ def delete_element(catalog: Desks, oid: FromPath[str]) -> None:
 def set_property(request: AnyRequest, catalog: Desks, oid: FromPath[str], body: RawBody) -> Element:
     """Sets a person's value, which is the JSON body."""
     try:
-        value = msgspec.json.decode(body)
+        value = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise InvalidInput(
             f'The body must be one JSON value, with text in quotes, as in "blue": {error}.'
@@ -129,7 +130,7 @@ def search(
     """Originals and entities, best first, each with the matches that led to it."""
     if any("=" not in pair for pair in property or ()):
         raise InvalidInput("Write a property filter as name=value, such as property=language=es.")
-    wanted = {name: value for name, _, value in (pair.partition("=") for pair in property or ())}
+    wanted = [pair.partition("=")[::2] for pair in property or ()]
     return catalog.search.find(q, Filters(type, path, concept, wanted), after=after, limit=limit)
 
 

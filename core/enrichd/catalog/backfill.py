@@ -2,8 +2,8 @@
 
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Member
-from enrichd.catalog.storage.rows import Row, TaskRow, elements_where, tasks_where
-from enrichd.catalog.writes import notices, outcomes, tasks
+from enrichd.catalog.storage.rows import AWAITED, Row, TaskRow, elements_where, tasks_where
+from enrichd.catalog.writes import files, notices, outcomes, tasks
 from enrichd.catalog.writes.transaction import Cause, Transaction
 from enrichd.queue import pipe_channel
 
@@ -20,7 +20,10 @@ def backfill(ledger: Ledger, tx: Transaction, name: str) -> None:
     cursor, until, since = tx.sql.row(
         "SELECT backfill_at, backfill_until, backfill_since FROM workers WHERE name = ?", name
     )
-    routed = member.route is not None and bool(member.route.handles.kinds)
+    routed = (member.route and member.route.handles.kinds) or tx.sql.value(
+        "SELECT 1 FROM tasks WHERE state = 'pending' AND worker = ? AND trigger = ? LIMIT 1",
+        *(name, tasks.CONTENT),
+    )
     rows = (
         elements_where(tx.sql, "oid > ? AND oid <= ? ORDER BY oid LIMIT ?", cursor, until, SLICE)
         if routed
@@ -50,7 +53,7 @@ def running_batches(tx: Transaction) -> set[int]:
 
 
 def _offer(tx: Transaction, member: Member, rows: list[Row], since: int) -> None:
-    assert member.route and member.registration
+    assert member.registration
     route, span = member.route, (rows[0].oid, rows[-1].oid)
     policy = "Never" if member.side_effects else member.declaration.backfill
     known: dict[tuple[int, str], TaskRow] = {
@@ -58,7 +61,7 @@ def _offer(tx: Transaction, member: Member, rows: list[Row], since: int) -> None
         for task in tasks_where(tx.sql, "oid BETWEEN ? AND ? AND worker = ?", *span, member.name)
     }
     written: dict[int, dict[str, int]] = {}
-    if route.handles.properties:
+    if route and route.handles.properties:
         for oid, name, at in tx.sql.rows(
             "SELECT oid, name, max(written) FROM properties WHERE oid BETWEEN ? AND ? AND name IN ? GROUP BY oid, name",
             *(*span, route.handles.properties),
@@ -66,7 +69,11 @@ def _offer(tx: Transaction, member: Member, rows: list[Row], since: int) -> None
             written.setdefault(oid, {})[name] = at
     running, fitting = running_batches(tx), set()
     for row in rows:
-        if route not in tx.roster.routes_for(row):
+        if row.typing == AWAITED and not files.has_typer(tx, row):  # The new revision gave that job up.
+            files.classify(
+                tx, row, row.mime_type, None, Cause("bulk", row.batch if row.batch in running else 0)
+            )
+        if route is None or route not in tx.roster.routes_for(row):
             continue
         fitting.add(row.oid)
         present = written.get(row.oid, {})
@@ -105,9 +112,11 @@ def dismiss(ledger: Ledger, tx: Transaction, name: str) -> None:
     if member is None or not member.removed:
         return
     unfinished = _unfinished(tx, name)
-    tasks.drop(tx, [task for task in unfinished if tasks.is_passing(task)])
+    tasks.drop(tx, [task for task in unfinished if task.trigger.startswith(tasks.DELETED)])
     for task in unfinished:
-        if not tasks.is_passing(task):
+        if task.trigger == tasks.SCAN:  # A scan that is cut short must not pass for a whole one.
+            tasks.halt(tx, task, "failed", _REMOVED)
+        elif not tasks.is_passing(task):
             tasks.skip(tx, task, _REMOVED)
     outcomes.release_untyped(tx, member, unfinished)
     if not unfinished:

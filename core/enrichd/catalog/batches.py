@@ -194,7 +194,7 @@ class Batches:
                     obstacles.append(f"pipe {worker.removeprefix(pipe_channel(''))} has no reader")
             elif member and member.suspended:
                 obstacles.append(f"worker {worker} is suspended")
-            elif worker != tasks.INDEXER and (member is None or member.registration is None):
+            elif worker != tasks.INDEXER and (member is None or not member.ready):
                 cause = f" ({member.problem.reason})" if member and member.problem else ""
                 obstacles.append(f"worker {worker} is not yet registered{cause}")
         return obstacles

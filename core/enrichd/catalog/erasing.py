@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from enrichd.catalog import erasures, sweep
+from enrichd.catalog import erasures, scans, sweep
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.planning import Plan
 from enrichd.catalog.storage import fulltext, residue
-from enrichd.catalog.storage.rows import Row, elements_by_oid, tasks_where
+from enrichd.catalog.storage.rows import Row, descendants_of, elements_by_oid, tasks_where
 from enrichd.catalog.storage.sql import to_json
 from enrichd.catalog.writes import removal, tasks, tombstones
 from enrichd.catalog.writes.transaction import Cause, Transaction
@@ -71,27 +71,36 @@ def _find_earlier(ledger: Ledger, key: int, plan: Plan, files: list[int]) -> Non
 def _remove(tx: Transaction, key: int, oids: list[int]) -> None:
     rows = list(elements_by_oid(tx.sql, oids).values())
     tombstones.bury(tx, key, rows)
+    going = [*rows, *descendants_of(tx.sql, oids)]
+    written_on = tx.sql.column(
+        "SELECT oid FROM properties WHERE remote = 1 AND task IN (SELECT id FROM tasks WHERE oid IN ?)",
+        [row.oid for row in going],
+    )
     removal.remove(tx, rows, _CAUSE, erased=True)
     removal.remove_unreferenced(tx, _CAUSE, erased=True)
+    # A queued message holds its element's properties, and a new run gets it scrubbed.
+    for task in tasks_where(tx.sql, "oid IN ?", set(written_on) - tx.removed):
+        if task.state == "pending":
+            tasks.again(tx, task)
     for task in tasks_where(
         tx.sql, "oid IN ?", oids
     ):  # Only news of deletions is left, and it must lose its names.
+        if task.worker not in tx.roster.members:
+            tasks.drop(tx, [task])
+            continue
         told = msgspec.json.decode(task.payload or "", type=Element)
         task.payload = to_json(Element(told.oid, told.tstamp, told.kind, told.kind))
         tasks.again(tx, task, _CAUSE)
-    _forget_problems(tx, rows)
+    _forget_problems(tx, [row for row in going if row.path and not row.maker])
 
 
 def _forget_problems(tx: Transaction, rows: list[Row]) -> None:
     """A scan's problem may name an erased file as its subject, or as the owner of a path."""
-    contains = "strpos" if tx.sql.postgres else "instr"
-    if tx.sql.value("SELECT 1 FROM scan_problems LIMIT 1"):
-        for row in rows:
-            if row.path:
-                tx.sql.run(
-                    f"DELETE FROM scan_problems WHERE digest = ? OR {contains}(reason, ?) > 0",
-                    *(tombstones.digest(tx, row.source or ""), repr(row.path)),
-                )
+    tx.sql.run(
+        "DELETE FROM scan_problems WHERE digest IN ? OR reason IN ?",
+        [tombstones.digest(tx, row.source) for row in rows if row.source],
+        [scans.clash(row.path or "", row.source) for row in rows],
+    )
 
 
 def _clear_feed(ledger: Ledger, roots: list[int]) -> Iterator[None]:

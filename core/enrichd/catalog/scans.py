@@ -22,6 +22,8 @@ from enrichd.wire.tasks import ScanOrder
 ERASED = "(erased)"
 _MAX_NOTES = 10
 _LONGEST_DELAY = 86400
+_LONGEST_REASON = 2000
+_LARGEST_PART = 900 * 1024  # A message that NATS refused would stop dispatch for every worker.
 _SIGHT = (
     "INSERT INTO sightings (oid, batch, scan, tstamp) VALUES (?, ?, ?, ?) "
     "ON CONFLICT (oid, batch) DO UPDATE SET scan = excluded.scan, tstamp = excluded.tstamp"
@@ -54,6 +56,9 @@ class _Order(ScanOrder):
 
 def store(tx: Transaction, task: TaskRow, step: ScanStep, uploads: list[str]) -> ScanAnswer:
     (batch,) = batches_where(tx.sql, "id = ?", task.batch)
+    for found in [*step.offered, *(copied.found for copied in step.copied)]:
+        if not -(2**63) <= found.modified < 2**63:  # A date after 2262. It is only ever compared.
+            found.modified %= 2**63
     scan = _Scan(tx, batch)
     scan.ingest(step.copied, custody.still_reserved(tx.sql, uploads))
     wanted = scan.wanted(step.offered)
@@ -64,11 +69,20 @@ def store(tx: Transaction, task: TaskRow, step: ScanStep, uploads: list[str]) ->
     return ScanAnswer(wanted)
 
 
+def clash(path: str, source: str | None) -> str:
+    """Why a file cannot have a path. An erasure of its owner finds the problem by these words."""
+    owner = repr(source) if source else "an upload"
+    return f"Its path {path!r} belongs to {owner}. Give the batch another `into`."[:_LONGEST_REASON]
+
+
 def _split(tx: Transaction, batch: Batch, task: TaskRow, step: ScanStep) -> None:
     """Queues each part once, or a task that runs again would have all that lies below it scanned twice."""
     order = msgspec.json.decode(task.payload or "", type=_Order)
     for part in step.parts:
-        digest = hashlib.blake2b(msgspec.json.encode(part, order="sorted"), digest_size=12).hexdigest()
+        encoded = msgspec.json.encode(part, order="sorted")
+        if len(encoded) > _LARGEST_PART:
+            raise InvalidInput(f"A scan's part is larger than {_LARGEST_PART // 1024} KiB. Split it further.")
+        digest = hashlib.blake2b(encoded, digest_size=12).hexdigest()
         if digest not in order.queued:
             order.queued.append(digest)
             add_scan_task(tx, batch, part, min(max(step.delay, 0), _LONGEST_DELAY))
@@ -113,17 +127,18 @@ class _Scan:
             found, content, path = copied.found, copied.content, self._into + copied.found.path
             check_content(content)
             old = known.get(path)
+            row = elements_by_oid(tx.sql, [old.oid])[old.oid] if old and not old.maker else None
+            # This comes first, as a copy that an erasure excluded has erased content and yet stays.
+            if old and row and (row.source, row.sha256) == (location, content.sha256):
+                tx.sql.later("UPDATE elements SET modified = ? WHERE oid = ?", (found.modified, old.oid))
+                self._unchanged(found, old)
+                continue
             if erasure := erased.get(location) or erased.get(content.sha256):
                 if location not in erased:
                     tombstones.add(tx, erasure, location)  # So that later scans need not read it again.
                 self._refuse_erased(location)
                 continue
             if not self._may_take(found, old, location):
-                continue
-            row = elements_by_oid(tx.sql, [old.oid])[old.oid] if old and not old.maker else None
-            if old and row and row.sha256 == content.sha256:
-                tx.sql.later("UPDATE elements SET modified = ? WHERE oid = ?", (found.modified, old.oid))
-                self._unchanged(found, old)
                 continue
             if content.key and content.key not in reserved:
                 reason = "Its copy was swept away before it was stored. Scan again."
@@ -215,11 +230,7 @@ class _Scan:
             self._store_problem(location, names.storable(found.path), "failed", str(error))
             return False
         if old and not old.maker and old.source != location:
-            owner = repr(old.source) if old.source else "an upload"
-            reason = (
-                f"Its path {self._into + found.path!r} belongs to {owner}. Give the batch another `into`."
-            )
-            self._store_problem(location, found.path, "failed", reason)
+            self._store_problem(location, found.path, "failed", clash(self._into + found.path, old.source))
             return False
         return True
 
@@ -257,6 +268,6 @@ class _Scan:
                 kind,
                 int(matched),
                 path[:1000],
-                reason[:2000],
+                reason[:_LONGEST_REASON],
             ),
         )

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from enrichd.catalog import terms
@@ -21,13 +21,15 @@ from enrichd.wire.search import Hit, Match
 _MATCHES_SHOWN = 5
 _RARE = 3000  # passages
 
-# A person's value hides those of workers, unless it is a list, which joins theirs.
+# As in the plain view: the person's value or else the latest, but all of them if all are lists.
 _HAS_PROPERTY = rf"""EXISTS (
     SELECT 1 FROM properties v WHERE v.oid = e.oid AND v.name = ?
     AND (v.value IN (?, ?) OR (v.value LIKE '[%' AND {{contains}}(v.value, ?) > 0))
     AND (v.task = {PERSON} OR NOT EXISTS (
-        SELECT 1 FROM properties w WHERE w.oid = v.oid AND w.name = v.name AND w.task = {PERSON}
-        AND w.value NOT LIKE '[%'
+        SELECT 1 FROM properties w WHERE w.oid = v.oid AND w.name = v.name
+        AND (w.task = {PERSON} OR w.written > v.written)
+    ) OR NOT EXISTS (
+        SELECT 1 FROM properties w WHERE w.oid = v.oid AND w.name = v.name AND w.value NOT LIKE '[%'
     ))
 )"""
 
@@ -41,7 +43,8 @@ class Filters:
     path: str | None = None
     """A folder or a file."""
     concept: str | None = None
-    properties: Mapping[str, str] = field(default_factory=dict)
+    properties: Mapping[str, str] | Sequence[tuple[str, str]] = ()
+    """As pairs, a name can come twice, to ask for two items of a list."""
 
     def conditions(self, sql: Sql) -> tuple[str, list[Any]]:
         parts: list[str] = []
@@ -56,7 +59,9 @@ class Filters:
         if self.concept:
             parts.append("e.concept = ?")
             values.append(self.concept)
-        for name, text in self.properties.items():
+        for name, text in (
+            self.properties.items() if isinstance(self.properties, Mapping) else self.properties
+        ):
             parts.append(_HAS_PROPERTY.format(contains="strpos" if sql.postgres else "instr"))
             values += name, to_json(text), text, to_json(text)
         return "".join(f" AND {part}" for part in parts), values

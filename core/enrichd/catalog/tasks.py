@@ -4,9 +4,17 @@ from collections import Counter
 
 from enrichd.catalog import workers
 from enrichd.catalog.ledger import Ledger
-from enrichd.catalog.routing import Roster
+from enrichd.catalog.routing import Member, Roster
 from enrichd.catalog.selection import path_test
-from enrichd.catalog.storage.rows import as_hex, as_time, parse_cursor, parse_tick, tasks_where
+from enrichd.catalog.storage.rows import (
+    Row,
+    as_hex,
+    as_time,
+    elements_by_oid,
+    parse_cursor,
+    parse_tick,
+    tasks_where,
+)
 from enrichd.catalog.views import paged
 from enrichd.catalog.writes import tasks
 from enrichd.catalog.writes.transaction import Cause
@@ -40,7 +48,7 @@ class Tasks:
         after: str | None = None,
         limit: int = 100,
     ) -> Page[TaskStatus]:
-        exact = {"t.worker = ?": worker, "t.oid = ?": oid and parse_tick(oid, "oid")}
+        exact = {"t.worker = ?": worker, "t.oid = ?": parse_tick(oid, "oid") if oid else None}
         conditions = [condition for condition, value in exact.items() if value is not None]
         if state:
             conditions.append(
@@ -81,21 +89,29 @@ class Tasks:
         only = parse_tick(request.task) if request.task else None
         cursor, last = (only - 1, only) if only is not None else (0, 2**62)
         with self._ledger.read() as sql:
-            versions = _eligible(self._ledger.roster(sql), request)
+            roster = self._ledger.roster(sql)
+            versions = _eligible(roster, request)
             until = sql.value("SELECT clock FROM meta")
         ended = "t.state = 'failed'" if request.failed else "t.state IN ('done', 'skipped', 'failed')"
         while True:
             with self._ledger.read() as sql:
                 rows = sql.rows(
-                    "SELECT t.id, t.worker, t.version, e.path FROM tasks t LEFT JOIN elements e ON e.oid = t.oid "
+                    "SELECT t.id, t.worker, t.version, e.path, t.oid, t.trigger "
+                    "FROM tasks t LEFT JOIN elements e ON e.oid = t.oid "
                     f"WHERE {ended} AND t.id > ? AND t.id <= ? AND t.run <= ? AND t.worker IN ? "
                     "AND t.trigger != ? ORDER BY t.id LIMIT ?",
                     *(cursor, last, until, versions, tasks.SCAN, _SLICE),
                 )
+                asked = [
+                    (key, worker, oid, trigger)
+                    for key, worker, version, path, oid, trigger in rows
+                    if on_path(path) and not (request.outdated and version == versions[worker])
+                ]
+                elements = elements_by_oid(sql, {oid for _, _, oid, _ in asked})
             chosen = {
                 key: worker
-                for key, worker, version, path in rows
-                if on_path(path) and not (request.outdated and version == versions[worker])
+                for key, worker, oid, trigger in asked
+                if _still_handled(roster.members[worker], elements.get(oid), trigger)
             }
             counts.update(chosen.values())
             if chosen and not request.dry_run:
@@ -116,6 +132,16 @@ class Tasks:
                 "UNION ALL SELECT 1 FROM batches WHERE state = 'running' "
                 "UNION ALL SELECT 1 FROM erasures WHERE state = 'running'"
             )
+
+
+def _still_handled(member: Member, row: Row | None, trigger: str) -> bool:
+    """A worker's history stays when its `handles` narrow, and must not bring it what it has given up."""
+    if trigger.startswith((tasks.DELETED, tasks.PIPE)):
+        return True
+    if member.route is None or row is None or not member.route.fits(row):
+        return False
+    watched = member.route.handles.properties
+    return trigger in ([tasks.PROPERTY + name for name in watched] or [tasks.CONTENT])
 
 
 def _eligible(roster: Roster, request: Reprocess) -> dict[str, str]:

@@ -29,10 +29,27 @@ def plain_value(written: Collection[Written]) -> Any:
 
 
 def plain_properties(sql: Sql, oids: Iterable[int]) -> dict[int, dict[str, Any]]:
+    return _plain(
+        sql.rows("SELECT oid, name, task, written, value FROM properties WHERE oid IN ?", list(oids))
+    )
+
+
+def short_properties(
+    sql: Sql, oids: Iterable[int], longest: int
+) -> tuple[dict[int, dict[str, Any]], set[int]]:
+    """As `plain_properties`, but the elements with a longer value are only listed, and it is never loaded."""
+    rows = sql.rows(
+        "SELECT oid, name, task, written, CASE WHEN length(value) <= ? THEN value END "
+        "FROM properties WHERE oid IN ?",
+        *(longest, list(oids)),
+    )
+    long = {row[0] for row in rows if row[4] is None}
+    return _plain([row for row in rows if row[0] not in long] if long else rows), long
+
+
+def _plain(rows: Iterable[Any]) -> dict[int, dict[str, Any]]:
     written: dict[tuple[int, str], list[Written]] = {}
-    for oid, name, task, at, value in sql.rows(
-        "SELECT oid, name, task, written, value FROM properties WHERE oid IN ?", list(oids)
-    ):
+    for oid, name, task, at, value in rows:
         written.setdefault((oid, name), []).append((task, at, value))
     plain: dict[int, dict[str, Any]] = {}
     for (oid, name), entries in written.items():

@@ -28,7 +28,7 @@ def search(
     if not all("=" in pair for pair in pairs):
         raise InvalidInput("Write a property filter as name=value, such as language=es.")
     path = path and f"/{path.strip('/')}"
-    filters = Filters(type.strip(), path, concept, dict(pair.split("=", 1) for pair in pairs))
+    filters = Filters(type.strip(), path, concept, [pair.partition("=")[::2] for pair in pairs])
     step = _RESULTS if (q := q.strip()) else _TILES
     found = catalog.search.find(q, filters, after=after, limit=step)
     chosen = {"type": type, "path": path, "concept": concept, "property": pairs}

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from enrichd.catalog.dispatch import messages, pipes
-from enrichd.catalog.dispatch.lanes import Lane, Refill, Sent, budget
+from enrichd.catalog.dispatch.lanes import WINDOW, Lane, Refill, Sent, budget
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Roster
 from enrichd.catalog.storage import rows
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _AUDIT_SECONDS = 1.0
 _PIPE_SECONDS = 0.1
 _FEW = 64
+_CLUTTERED_PIPE = 4 * WINDOW  # Twice what its two lanes can have sent.
 _ANNOUNCED_AT_ONCE = 4096
 
 
@@ -160,8 +161,11 @@ class Dispatcher:
             if channel not in self._pipes:
                 await self._feeder.ensure(channel)
                 self._pipes.add(channel)
-            if (await pipes.serve(self._ledger, self._feeder, channel, epoch, self._budget())).has_reader:
+            depth = await pipes.serve(self._ledger, self._feeder, channel, epoch, self._budget())
+            if depth.has_reader:
                 read.add(channel)
+            if depth.waiting > _CLUTTERED_PIPE:
+                await self.scrub(channel)
         self._ledger.read_pipes, self._piped = read, time.monotonic()
 
     async def _audit(self) -> None:

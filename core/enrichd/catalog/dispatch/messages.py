@@ -7,7 +7,7 @@ import msgspec
 
 from enrichd.catalog.storage.rows import Row, as_hex
 from enrichd.catalog.storage.sql import Sql
-from enrichd.catalog.views import plain_properties, view
+from enrichd.catalog.views import short_properties, view
 from enrichd.catalog.writes import tasks
 from enrichd.catalog.writes.notices import PipePayload
 from enrichd.queue import Queued
@@ -29,17 +29,19 @@ def pending(
 ) -> tuple[list[bytes], int]:
     """The messages for a range of runs, up to a count or a size in bytes, and the last run among them."""
     rows = sql.rows(_SELECT, worker, lane, after, until, count)
-    properties = plain_properties(sql, (row[6] for row in rows if row[6])) if rows else {}
+    if not rows:
+        return [], after
+    properties, long = short_properties(sql, (row[6] for row in rows if row[6]), _LARGEST_WITH_PROPERTIES)
     batch = []
     for row in rows:
-        batch.append(message := _message(row, properties))
+        batch.append(message := _message(row, properties, long))
         after, size = row[1], size - len(message)
         if size <= 0:
             break
     return batch, after
 
 
-def _message(row: tuple[Any, ...], properties: dict[int, dict[str, Any]]) -> bytes:
+def _message(row: tuple[Any, ...], properties: dict[int, dict[str, Any]], long: set[int]) -> bytes:
     key, run, caused, trigger, attempts, payload, oid = row[:7]
     task = Task(key, run, as_hex(caused), attempts=attempts)
     if trigger == tasks.SCAN:
@@ -48,6 +50,7 @@ def _message(row: tuple[Any, ...], properties: dict[int, dict[str, Any]]) -> byt
         task.element, task.deleted = msgspec.json.decode(payload, type=Element), True
     else:
         task.element = view(Element, Row(*row[6:]), properties.get(oid) or {})
+        task.partial = oid in long
         if trigger.startswith(tasks.PROPERTY):
             task.property = trigger.removeprefix(tasks.PROPERTY)
         elif payload:

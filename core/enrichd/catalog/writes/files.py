@@ -52,14 +52,20 @@ def create(tx: Transaction, row: Row, content: Content, mime_type: str | None, c
 
 def replace(tx: Transaction, row: Row, content: Content, mime_type: str | None, cause: Cause) -> None:
     """New content drops what workers made from the old. What people attached stays."""
-    removal.retract(tx, removal.tasks_on(tx, [row.oid]), cause)
+    earlier = removal.tasks_on(tx, [row.oid])
+    removal.retract(tx, earlier, cause)
     custody.discard(tx, [row])
     index.remove(tx, [row.oid], index.TEXT)
     row.tstamp, row.concept = tx.tick(), "file"
     _fill(tx, row, content, mime_type, cause)
     tx.sql.run(_UPDATE, *msgspec.structs.astuple(row)[1:], row.oid)
     tx.log("updated", row, cause)
-    notices.offer(tx, row, tx.roster.routes_for(row), cause)
+    routes = tx.roster.routes_for(row)
+    notices.offer(tx, row, routes, cause)
+    for task in earlier:  # A worker that takes only new files is still owed one that it has not had.
+        is_owed = task.trigger == tasks.CONTENT and task.state in tasks.UNFINISHED
+        if is_owed and any(route.worker == task.worker for route in routes):
+            tasks.want(tx, row.oid, task.worker, tasks.CONTENT, cause)
 
 
 def _fill(tx: Transaction, row: Row, content: Content, mime_type: str | None, cause: Cause) -> None:
@@ -67,13 +73,17 @@ def _fill(tx: Transaction, row: Row, content: Content, mime_type: str | None, ca
     row.batch, row.mime_type = cause.batch, mime_type or guessed_type(row.path or "")
     # The maker of a derived file knows its type. For an original, a writer's type is only a hint.
     row.typing = GIVEN if mime_type and row.parent else AWAITED
-    if row.typing == AWAITED and not any(
-        route.settles_type and route.wants_version(row) and not route.handles.properties
-        for route in tx.roster.routes_for(row)
-    ):
+    if row.typing == AWAITED and not has_typer(tx, row):
         row.typing = SETTLED
     if index.is_searchable_text(row):
         index.add_text(tx, row, None if content.key else content.data or b"", cause)
+
+
+def has_typer(tx: Transaction, row: Row) -> bool:
+    return any(
+        route.settles_type and route.wants_version(row) and not route.handles.properties
+        for route in tx.roster.routes_for(row)
+    )
 
 
 def classify(tx: Transaction, row: Row, mime_type: str | None, concept: str | None, cause: Cause) -> None:

@@ -100,6 +100,10 @@ def _store_outputs(tx: Transaction, ended: Sequence[Ended], rows: dict[int, Row]
     ]
     if made:
         derived.store(tx, made, edits)
+    # Types come first, as a corrected one can remove files whose outcomes are in this same commit.
+    for task, row, outcome in ended:
+        if (outcome.mime_type or outcome.concept) and row.oid not in tx.removed:
+            files.classify(tx, row, outcome.mime_type, outcome.concept, following(task))
     for task, row, outcome in ended:
         if row.oid in tx.removed:
             continue
@@ -109,8 +113,6 @@ def _store_outputs(tx: Transaction, ended: Sequence[Ended], rows: dict[int, Row]
             edits.set(_oid_at(row, place, ()), values, cause, task)
         if task.wrote or outcome.entities or outcome.relationships or outcome.mentions:
             _store_graph(tx, task, row, outcome, edits)
-        if outcome.mime_type or outcome.concept:
-            files.classify(tx, row, outcome.mime_type, outcome.concept, cause)
         for number, emission in enumerate(outcome.emissions, 1):
             sender = f"{as_hex(task.id)}.{number}"
             notices.send(

@@ -23,6 +23,8 @@ class Edits:
         self._tx = tx
         self._edits: dict[tuple[int, str, int], tuple[str | None, bool, Cause]] = {}
         self._replaced: dict[int, tuple[int, Cause]] = {}
+        self._latest: dict[tuple[int, str, str | None], int] = {}
+        """When each worker last wrote a property of the element that it ran on."""
 
     def set(self, oid: int, values: Mapping[str, Any], cause: Cause, task: TaskRow | None = None) -> None:
         writer, remote = (task.id, task.oid != oid) if task else (PERSON, False)
@@ -47,7 +49,12 @@ class Edits:
         before: dict[tuple[int, str], tuple[list[Written], Cause]] = {}
         for (oid, name, task), (value, remote, cause) in self._edits.items():
             entries = stored.setdefault((oid, name), {})
-            if oid in tx.removed or value == (entries[task][2] if task in entries else None):
+            if oid in tx.removed:
+                continue
+            # A worker has a task for each property that it watches, and what it wrote last must show.
+            if value == (entries[task][2] if task in entries else None) and (
+                value is None or remote or entries[task][1] >= self._latest.get((oid, name, cause.writer), 0)
+            ):
                 continue
             before.setdefault((oid, name), (list(entries.values()), cause))
             if value is None:
@@ -69,10 +76,12 @@ class Edits:
                 sql.column("SELECT oid FROM properties WHERE remote = 1 AND task IN ?", self._replaced)
             )
         stored: dict[tuple[int, str], dict[int, Written]] = {}
-        for oid, name, task, at, value in sql.rows(
-            "SELECT oid, name, task, written, value FROM properties WHERE oid IN ?", oids
+        for oid, name, task, at, value, writer, remote in sql.rows(
+            "SELECT oid, name, task, written, value, writer, remote FROM properties WHERE oid IN ?", oids
         ):
             stored.setdefault((oid, name), {})[task] = task, at, value
+            if not remote and at > self._latest.get((oid, name, writer), 0):
+                self._latest[oid, name, writer] = at
             if task in self._replaced:
                 self._edits.setdefault((oid, name, task), (None, False, self._replaced[task][1]))
         return stored

@@ -7,6 +7,12 @@ from enrichd.catalog.writes import custody, graph, index, notices, tasks
 from enrichd.catalog.writes.properties import Edits
 from enrichd.catalog.writes.transaction import Cause, Transaction
 
+# A relationship that only an entity's own tasks made is no reason to keep that entity.
+_NOT_ITS_OWN = (
+    "(EXISTS (SELECT 1 FROM claims c WHERE c.oid = r.oid AND c.claimant != elements.oid) "
+    f"OR EXISTS (SELECT 1 FROM properties p WHERE p.oid = r.oid AND p.task = {PERSON}))"
+)
+
 
 def remove(tx: Transaction, tops: Sequence[Row], cause: Cause, *, erased: bool = False) -> None:
     """Removes elements with all their descendants and relationships."""
@@ -85,8 +91,8 @@ def remove_unreferenced(tx: Transaction, cause: Cause, *, erased: bool = False) 
             "oid IN ? AND kind != 'file' "
             "AND NOT EXISTS (SELECT 1 FROM claims c WHERE c.oid = elements.oid) "
             "AND NOT EXISTS (SELECT 1 FROM mentions m WHERE m.entity = elements.oid) "
-            "AND NOT EXISTS (SELECT 1 FROM elements r WHERE r.start_oid = elements.oid) "
-            "AND NOT EXISTS (SELECT 1 FROM elements r WHERE r.end_oid = elements.oid) "
+            f"AND NOT EXISTS (SELECT 1 FROM elements r WHERE r.start_oid = elements.oid AND {_NOT_ITS_OWN}) "
+            f"AND NOT EXISTS (SELECT 1 FROM elements r WHERE r.end_oid = elements.oid AND {_NOT_ITS_OWN}) "
             f"AND NOT EXISTS (SELECT 1 FROM properties p WHERE p.oid = elements.oid AND p.task = {PERSON})",
             candidates,
         )

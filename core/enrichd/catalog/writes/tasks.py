@@ -83,7 +83,7 @@ def queue_wanted(tx: Transaction) -> None:
             add(tx, oid, worker, trigger, cause, payload)
         elif not (trigger.startswith(PIPE) and payload == task.payload):
             task.payload, task.caused = payload, tx.tick()
-            again(tx, task, cause)
+            again(tx, task, cause, worker=worker)
 
 
 def _identity(oid: int, worker: str, trigger: str) -> tuple[int, str, str]:

@@ -9,13 +9,14 @@ from enrichd.errors import InvalidInput
 from enrichd.wire.tasks import SMALL_CONTENT_BYTES, Content, End, Outcome
 
 _LOST_UPLOAD = "An upload's reservation ended before the commit."
+_SURELY_SMALL = names.MAX_VALUE_BYTES // 8  # characters, however they are escaped
 
 
 def vetted(outcome: Outcome, row: Row, reserved: set[str]) -> Outcome:
     """Workers in other languages skip the SDK's checks, and one bad outcome must fail only its own task."""
     try:
         for values in outcome.properties.values():
-            _check_names(values)
+            _check_properties(values)
         if outcome.derived or outcome.mime_type or outcome.concept or outcome.emissions:
             _check_files(outcome, row)
         if outcome.entities or outcome.relationships or outcome.mentions:
@@ -30,9 +31,11 @@ def vetted(outcome: Outcome, row: Row, reserved: set[str]) -> Outcome:
     return outcome
 
 
-def _check_names(properties: Mapping[str, Any]) -> None:
-    for name in properties:
+def _check_properties(properties: Mapping[str, Any]) -> None:
+    for name, value in properties.items():
         names.check_label("property's name", name)
+        if isinstance(value, (list, dict)) or (isinstance(value, str) and len(value) > _SURELY_SMALL):
+            names.json_value(value)
 
 
 def check_content(content: Content) -> None:
@@ -60,7 +63,7 @@ def _check_files(outcome: Outcome, row: Row) -> None:
         names.check_token("dtype", file.dtype)
         file.mime_type = file.mime_type and names.check_mime_type(file.mime_type)
         check_content(file.content)
-        _check_names(file.properties)
+        _check_properties(file.properties)
         if not 0 <= file.index < 2**62:
             raise InvalidInput("A derived file's index must be 0 or more.")
     if len({(file.dtype, file.index) for file in outcome.derived}) < len(outcome.derived):
@@ -72,10 +75,10 @@ def _check_graph(outcome: Outcome, row: Row) -> None:
     for entity in outcome.entities:
         names.check_label("concept", entity.concept)
         names.check_title(entity.title)
-        _check_names(entity.properties)
+        _check_properties(entity.properties)
     for relationship in outcome.relationships:
         names.check_label("concept", relationship.concept)
-        _check_names(relationship.properties)
+        _check_properties(relationship.properties)
         ends += relationship.start, relationship.end
     for mention in outcome.mentions:
         names.check_label("concept", mention.concept)
