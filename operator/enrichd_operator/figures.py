@@ -27,17 +27,21 @@ class CatalogView:
         self._declared_at: dict[str, float] = {}
         self._answered_at = time.monotonic()
         self.workers: dict[str, WorkerStatus] = {}
-        self.current = False
-        """Whether the latest poll was answered."""
+        self._answers = False
         self.outage: Cause | None = None
         """Set once polls have failed for a while."""
+
+    @property
+    def current(self) -> bool:
+        """Whether the figures are fresh enough to act on."""
+        return self._answers and time.monotonic() - self._answered_at < _PATIENCE_SECONDS
 
     async def poll(self) -> None:
         started = time.monotonic()
         try:
             listed = await asyncio.get_running_loop().run_in_executor(self._poller, self._client.workers.list)
         except EnrichdError as error:
-            self.current = False
+            self._answers = False
             if not self.outage and time.monotonic() - self._answered_at > _PATIENCE_SECONDS:
                 self.outage = Cause("CatalogUnreachable", f"{error} The replicas hold meanwhile.")
             return
@@ -45,7 +49,7 @@ class CatalogView:
         self._declared_at = {name: at for name, at in self._declared_at.items() if at >= started}
         newer = {name: self.workers[name] for name in self._declared_at if name in self.workers}
         self.workers = {worker.name: worker for worker in listed} | newer
-        self.current, self.outage, self._answered_at = True, None, time.monotonic()
+        self._answers, self.outage, self._answered_at = True, None, time.monotonic()
 
     async def declare(self, name: str, declaration: WorkerDeclaration | BatchDeclaration) -> None:
         def call() -> WorkerStatus:

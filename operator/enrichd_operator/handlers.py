@@ -9,8 +9,13 @@ from enrichd_operator.objects import WATCHED, Kind
 from enrichd_operator.store import Store
 
 
-def registry(store: Store) -> kopf.OperatorRegistry:
+def registry(store: Store, at_exit: Callable[[], object]) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
+
+    @kopf.on.cleanup(registry=handlers)
+    async def clean_up(**_: Any) -> None:
+        at_exit()
+
     for kind in WATCHED:
         kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=handlers)(
             _observer(store, kind)

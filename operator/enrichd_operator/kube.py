@@ -1,5 +1,7 @@
 """The few calls that the operator makes to the API server, on plain JSON."""
 
+# mypy: allow-untyped-calls
+
 import json
 import os
 from typing import Any, Self
@@ -8,7 +10,7 @@ import aiohttp
 from kubernetes.aio import client, config
 from prometheus_client import Counter
 
-from enrichd.errors import error_for
+from enrichd.errors import EnrichdError, InvalidInput, error_for
 from enrichd_operator.objects import MANAGER, Kind, Manifest
 
 _TIMEOUT_SECONDS = 20
@@ -97,5 +99,13 @@ class Kube:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise error_for(503, f"The API server did not answer ({type(error).__name__}).") from error
         if response.status >= 300:
-            raise error_for(503 if response.status == 429 else response.status, answer.get("message", ""))
+            raise _refusal(response.status, answer.get("message", ""))
         return answer
+
+
+def _refusal(status: int, message: str) -> EnrichdError:
+    if message.startswith(
+        "failed to create typed patch object"
+    ):  # A misspelt field, though it comes as a 500.
+        return InvalidInput(message.partition("): ")[2] or message)
+    return error_for(503 if status == 429 else status, message)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import aiohttp
 import kopf
@@ -50,16 +50,14 @@ async def _operate(install: Install, namespace: str) -> None:
         stop = asyncio.Event()
         looping = asyncio.create_task(controller.run())
         looping.add_done_callback(lambda _: stop.set())
-        # At exit kopf waits for the tasks that started after it, so ours start first.
-        watching = kopf.operator(
-            registry=handlers.registry(controller.store),
+        await kopf.operator(
+            registry=handlers.registry(controller.store, at_exit=looping.cancel),
             settings=handlers.settings(),
             namespaces=[namespace],
             standalone=True,
             identity=MANAGER,  # type: ignore[arg-type]  # Its default asks for a user name, which a pod may lack.
             stop_flag=stop,
         )
-        await watching
-        if looping.done():
-            looping.result()
         looping.cancel()
+        with suppress(asyncio.CancelledError):
+            await looping

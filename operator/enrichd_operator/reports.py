@@ -43,10 +43,12 @@ class Findings:
             return self.fault
         if self.main.has_ready_pod(self.revision) or self.candidate.has_ready_pod(self.revision):
             return None
+        if trouble := self.candidate.trouble(self.revision) or self.main.trouble(self.revision):
+            return trouble
         problem = self.worker.problem if isinstance(self.worker, WorkerStatus) else None
-        if problem and problem.revision == self.revision:
-            return Cause(problem.reason, problem.message)
-        return self.candidate.trouble(self.revision) or self.main.trouble(self.revision)
+        return (
+            Cause(problem.reason, problem.message) if problem and problem.revision == self.revision else None
+        )
 
 
 def worker_status(body: Manifest, found: Findings, now: datetime) -> Manifest:
@@ -87,7 +89,7 @@ def _worker_verdicts(found: Findings) -> Verdicts:
         return {
             "Ready": (
                 "False",
-                Cause("Suspended", "The catalog has suspended it. Turn spec.suspend on and off."),
+                Cause("Suspended", "A restore suspended it. See: enrichd resume --help"),
             )
         }
     if not worker.ready:

@@ -114,7 +114,8 @@ class History:
             self._silent_since = now
         self._ended = ended
         silence = 0 if self._silent_since is None else now - self._silent_since
-        return Load(worker.backlog - worker.delayed, worker.running, worker.task_seconds, silence)
+        runnable = 0 if worker.suspended else worker.backlog - worker.delayed  # A restore can suspend it too.
+        return Load(runnable, worker.running, worker.task_seconds, silence)
 
     def steadied(self, decision: Decision, policy: Policy, *, current: int, now: float) -> int:
         """The highest count of the last `idleSeconds`. After a restart, that includes the count it found."""

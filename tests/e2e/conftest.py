@@ -66,11 +66,7 @@ def files(cluster, values):
 
 
 def _fill_archive(namespace):
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    namespace.apply(
-        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "archive"}, "spec": claim}
-    )
-    until(lambda: namespace.get("serviceaccounts", "default"))
+    namespace.claim("archive")
     encoded = json.dumps({name: base64.b64encode(content).decode() for name, content in ARCHIVE.items()})
     volume = {"name": "archive", "persistentVolumeClaim": {"claimName": "archive"}}
     namespace.script_pod(

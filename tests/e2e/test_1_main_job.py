@@ -8,18 +8,18 @@ import pytest
 from enrichd import Client
 from enrichd.errors import Forbidden, Unauthorized
 from enrichd.wire.control import BatchRequest
-from enrichd.wire.search import ErasureRequest
 from support import caf
-from support.cluster import EXAMPLES, resource, until
+from support.cluster import EXAMPLES, ROOT, resource, until
 
 
 def test_a_batch_and_an_inline_worker_make_a_volume_searchable(files):
-    files.kubectl("apply", "--filename", EXAMPLES / "archive.yaml")
+    files.kubectl("apply", "-f", ROOT / "examples/inline/word-count.yaml", "-f", EXAMPLES / "archive.yaml")
 
     files.kubectl("wait", "--for=condition=Complete", "globbatch/archive", "--timeout=180s")
 
     client = files.client
     assert client.elements.at("/archive/reports/2026/minutes.txt").properties["lineCount"] == 3
+    assert client.elements.at("/archive/reports/budget.pdf").properties["wordCount"] == 4
     assert client.elements.at("/archive/reports/site.jpg").properties["width"] == 320
     assert files.found("marmalade") == ["/archive/reports/budget.pdf"]
     assert files.found("armadillo") == []
@@ -29,7 +29,7 @@ def test_a_batch_and_an_inline_worker_make_a_volume_searchable(files):
         shown.items()
         >= {"COMPLETE": "True", "MATCHED": "3", "INGESTED": "3", "FAILED": "0", "PENDING": "0"}.items()
     )
-    files.delete("dataworkers", "line-count")
+    files.delete("dataworkers", "line-count", "word-count")
 
 
 def test_helm_test_passes(files):
@@ -97,7 +97,7 @@ def test_each_token_has_only_its_own_rights(files):
     with pytest.raises(Forbidden):
         Client(url, tokens["reader-token"]).files.put("/a.txt", "a")
     with pytest.raises(Forbidden):
-        Client(url, tokens["worker-token"]).erasures.plan(ErasureRequest(query="marmalade"))
+        Client(url, tokens["worker-token"]).erasures.plan(query="marmalade")
     with pytest.raises(Unauthorized):
         Client(url, "wrong").workers.list()
 

@@ -8,6 +8,8 @@ from support.cluster import example, inline_worker, resource, until
 SLEEPY = {"idleSeconds": 1}
 ARCHIVE = {"persistentVolumeClaim": {"claimName": "archive"}}
 MISSING_SECRET = {"secret": {"secretName": "absent"}}
+# The container's own process must pass the limit: on cgroup v1 a child that does so is killed alone.
+GLUTTON = {"name": "worker", "command": ["python3", "-c", "import time; time.sleep(1); b'x' * 2**30"]}
 
 REFUSED = {
     "neither uses nor code": (resource("DataWorker", "a"), "Give either uses"),
@@ -81,7 +83,11 @@ BREAKAGES = {
         "CreateContainerConfigError",
         '"absent" not found',
     ),
-    "no-memory": ({"resources": {"limits": {"memory": "20Mi"}}}, "OOMKilled", "resources.limits.memory"),
+    "no-memory": (
+        {"resources": {"limits": {"memory": "64Mi"}}, "podTemplate": {"spec": {"containers": [GLUTTON]}}},
+        "OOMKilled",
+        "resources.limits.memory",
+    ),
 }
 
 

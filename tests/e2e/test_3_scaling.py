@@ -38,9 +38,10 @@ def test_an_idle_worker_sleeps_and_a_file_wakes_it(files, workers, prometheus):
 
 
 def test_a_burst_scales_in_one_step_and_long_tasks_outlast_a_scale_down_and_an_update(files, workers, gate):
-    workers(gate.worker("burst", scaling={"minReplicas": 1, "maxReplicas": 3, "drainSeconds": 0.5}))
-
     oids = upload(files, "burst", 8)
+
+    # Its backfill queues them all at once, however slow the uploads were.
+    workers(gate.worker("burst", scaling={"minReplicas": 1, "maxReplicas": 3, "drainSeconds": 0.5}))
 
     until(lambda: len(gate.started) == 3)
     assert [message[:11] for message in files.events("burst", "Scaled")] == ["From 1 to 3"]
@@ -126,6 +127,17 @@ def test_promtool_accepts_the_metrics_and_each_dashboard_query_finds_series(file
         run("promtool", "check", "metrics", stdin=metrics)
     for query in dashboard_queries(files.name):
         until(lambda query=query: prometheus.query(query), seconds=60)
+
+
+def test_an_idle_operator_writes_nothing(prometheus, files):
+    def writes():
+        return prometheus.query("sum(enrichd_operator_writes_total)")
+
+    def quiet():
+        before = writes()
+        return before and holds(lambda: writes() == before, seconds=4)
+
+    until(quiet)
 
 
 def test_a_query_scales_a_worker_and_replicas_hold_while_prometheus_is_down(files, workers, prometheus):

@@ -67,9 +67,11 @@ def large(cluster, s3, tmp_path_factory):
 def test_two_catalogs_on_postgresql_and_s3_scan_a_bucket_and_survive_the_loss_of_either(large, s3):
     source, content = s3.location(), os.urandom(300_000)
     s3.store(source).put("big.bin", content)
-    execute = "work.derive('reversed', work.bytes()[::-1], mime_type='application/x-test'); work.set('seen', True)"
+    execute = (
+        "work.derive('reversed', work.bytes()[::-1], mime_type='application/x-test'); work.set('seen', True)"
+    )
     large.apply(
-        inline_worker("bucket", execute, scaling={"idleSeconds": 0}),
+        inline_worker("bucket", execute, scaling={"idleSeconds": 0}, timeoutSeconds=30),
         resource("GlobBatch", "bucket", source={"url": source}),
     )
     large.await_condition("bucket", "Complete", "globbatches")
@@ -129,7 +131,7 @@ def test_an_uninstall_finishes_unaided_and_a_reinstall_finds_its_data(files):
     assert files.list("dataworkers") == files.list("deployments") == []
     assert "enrichd-setup" not in files.kubectl("get", "clusterroles,clusterrolebindings")
     files.install({"defaultWorkers": {"enabled": False}})
-    files.apply(inline_worker("again"))
+    files.apply(inline_worker("again", timeoutSeconds=10))
     assert files.secret("enrichd-auth") == tokens
     assert files.found("narwhal") == ["/kept.txt"]
     files.await_condition("again", "Ready")

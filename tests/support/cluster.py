@@ -213,6 +213,14 @@ class Namespace:
     def found(self, word):
         return [hit.path for hit in self.client.search(word)]
 
+    def claim(self, name):
+        """Makes a volume, and waits until the namespace can take a pod that fills it."""
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        self.apply(
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+        )
+        until(lambda: self.get("serviceaccounts", "default"))
+
     def script_pod(self, name, script, **pod):
         """Runs Python in the project's image."""
         mounts = [
