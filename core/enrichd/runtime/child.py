@@ -5,6 +5,7 @@ import fcntl
 import gc
 import os
 import resource
+import shutil
 import signal
 import socket
 import sys
@@ -46,6 +47,9 @@ _JOURNAL_BYTES = 4 * 1024 * 1024
 _OUTAGE_DELAY_SECONDS = 2
 _ERROR_LENGTH = 2000
 _TRACEBACK_LENGTH = 16_000
+_ROOMY_BYTES = 256 * memory.MEBIBYTE
+_DISK_FULL = "The disk for temporary files is full. Free some space, and the task goes on."
+_TOO_LARGE_FOR_DISK = "The task's own temporary files filled the disk. Give the worker more temporary space."
 
 
 class Runner:
@@ -95,6 +99,11 @@ class Runner:
         for task in chunk.tasks:
             outcome = self._run(worker, task)
             self._backend.end_task()
+            if outcome.error == _DISK_FULL and shutil.disk_usage(self._folder).free > _ROOMY_BYTES:
+                outcome.state, outcome.error = (
+                    "retry",
+                    _TOO_LARGE_FOR_DISK,
+                )  # Waiting would make no more room.
             outcome.seconds = round(time.monotonic() - began, 6)
             entry = line(outcome)
             while entry:
@@ -117,8 +126,8 @@ class Runner:
             if work.scan:
                 work.scan.flush()
         except BaseException as error:
-            return _after(error, task)
-        return work.outcome
+            return _after(next(iter(self._backend.outages), error), task)
+        return _after(self._backend.outages[0], task) if self._backend.outages else work.outcome
 
     def _call(self, method: str, argument: Any, answer: type[T]) -> T:
         with self._calling:  # User code may read and derive from several threads.
@@ -142,8 +151,10 @@ def _after(error: BaseException, task: Task) -> Outcome:
     if isinstance(error, RetryLater):
         outcome.state, outcome.delay = "postponed", max(0.0, float(error.seconds))
         outcome.error = storable(str(error))[:_ERROR_LENGTH]
-    elif isinstance(error, Unavailable) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
+    elif isinstance(error, Unavailable):
         outcome.state, outcome.delay = "postponed", _OUTAGE_DELAY_SECONDS
+    elif isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        outcome.state, outcome.delay, outcome.error = "postponed", _OUTAGE_DELAY_SECONDS, _DISK_FULL
     else:
         outcome.state = "failed" if isinstance(error, Unprocessable) else "retry"
         below_us = error.__traceback__ and error.__traceback__.tb_next

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
 
-from enrichd.errors import NotFound
-from enrichd.runtime.content import Blobs, RangeReader, blobs_at
+from enrichd.errors import NotFound, Unavailable
+from enrichd.runtime.content import Blobs, RangeReader, WatchedBlobs, blobs_at
 from enrichd.runtime.messages import ContentSource
 from enrichd.runtime.workspace import remove
 from enrichd.wire.elements import Element
@@ -32,6 +32,8 @@ class ChildBackend:
 
     def __init__(self, call: Caller, folder: Path) -> None:
         self._call, self._folder = call, folder
+        self.outages: list[Unavailable] = []
+        """How the blob store has failed this task, whatever the worker made of that."""
         self._source = ContentSource()
         self._tasks: Sequence[Task] = ()
         self._position = 0
@@ -45,6 +47,7 @@ class ChildBackend:
         self._tasks, self._position, self._source = tasks, 0, source
 
     def end_task(self) -> None:
+        self.outages.clear()
         self._position += 1
         self._copies, self._scratch, self._keys, self._keys_used = {}, None, [], 0
         for name in os.listdir(self._folder):  # noqa: PTH208 (a third of the cost, paid by every task)
@@ -95,7 +98,7 @@ class ChildBackend:
 
     @cached_property
     def _blobs(self) -> Blobs:
-        return blobs_at(self._source)
+        return WatchedBlobs(blobs_at(self._source), self.outages.append)
 
     def _stored_file(self, key: str) -> Path | None:
         if (file := self._blobs.local_path(key)) and not file.exists():

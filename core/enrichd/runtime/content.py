@@ -1,10 +1,12 @@
 """Large content as a child reaches it: in the blob store itself, or through the catalog's HTTP API."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from enrichd.errors import Unavailable
 from enrichd.runtime.messages import ContentSource
 from enrichd.wire.tasks import Content
 
@@ -29,6 +31,32 @@ def blobs_at(source: ContentSource) -> Blobs:
     from enrichd.runtime.http_link import HttpBlobs
 
     return HttpBlobs(source.url or "", source.token)
+
+
+class WatchedBlobs:
+    """Tells of each outage, which the code that reads may take for a damaged file, or hide."""
+
+    def __init__(self, blobs: Blobs, on_outage: Callable[[Unavailable], None]) -> None:
+        self._blobs, self._on_outage = blobs, on_outage
+
+    def read(self, key: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        with self._watched():
+            yield from self._blobs.read(key, start, end)
+
+    def write(self, key: str, chunks: Iterable[bytes]) -> Content:
+        with self._watched():
+            return self._blobs.write(key, chunks)
+
+    def local_path(self, key: str) -> Path | None:
+        return self._blobs.local_path(key)
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            self._on_outage(error)
+            raise
 
 
 class RangeReader(io.RawIOBase):
