@@ -108,6 +108,8 @@ def test_each_bad_file_fails_alone_with_its_reason(tmp_path, monkeypatch, caplog
         "crash": "crashed (Segmentation fault)",
         "exit": "SystemExit: 3",
         "bomb": "more than 200 MB",
+        "greedy-helper": "more than 200 MB",
+        "fills-the-disk": "own temporary files filled the disk",
         "broken": "The file is broken.",
         "flaky": "ValueError: secret words",
     }

@@ -1,8 +1,10 @@
 """A worker that does what each file's name says, and what tests need to follow it from outside."""
 
+import errno
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -41,6 +43,10 @@ class Scripted(Worker):
         elif name == "bomb":
             hoard = b"x" * 400_000_000
             time.sleep(len(hoard))
+        elif name == "greedy-helper":
+            subprocess.run([sys.executable, "-c", "import time; time.sleep(len(b'x' * 400_000_000))"])
+        elif name == "fills-the-disk":
+            raise OSError(errno.ENOSPC, "No space left on device")
         elif name == "broken":
             raise Unprocessable("The file is broken.")
         elif name == "flaky" and runs(folder)[name] == 1:

@@ -35,6 +35,16 @@ def used_bytes(pid: int) -> int:
     return (int(resident) - int(shared)) * _PAGE_BYTES
 
 
+def helpers_bytes(pid: int) -> int:
+    """What the programs that a child started use, such as ffmpeg. Finding them reads every process's entry."""
+    import psutil  # Only long tasks need it, and an idle pod stays smaller without it.
+
+    try:
+        return sum(used_bytes(helper.pid) for helper in psutil.Process(pid).children(recursive=True))
+    except psutil.Error:
+        return 0
+
+
 def limit_bytes() -> int:
     """ENRICHD_TASK_MEMORY_MB, or else what the pod's limit leaves, up to three quarters of the machine."""
     if chosen := os.environ.get("ENRICHD_TASK_MEMORY_MB"):

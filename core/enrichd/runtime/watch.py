@@ -11,10 +11,10 @@ from enrichd.runtime.messages import Call, Chunk, Finished
 from enrichd.runtime.process import Child, Died
 from enrichd.wire.tasks import Outcome
 
-BUDGET_SECONDS = (
-    0.25  # When cheap tasks turn slow, the chunk is cut short, so live work never waits behind it.
-)
+# When cheap tasks turn slow, the chunk is cut short, so live work never waits behind it.
+BUDGET_SECONDS = 0.25
 _LOOK_SECONDS = 0.1
+_WEIGH_HELPERS_SECONDS = 0.5
 
 
 class Watch:
@@ -28,7 +28,7 @@ class Watch:
         self._child, self._left = child, chunk
         self._on_ended, self._on_unstarted = on_ended, on_unstarted
         self._dropped: tuple[Held, str] | None = None
-        self._began = self._task_began = time.monotonic()
+        self._began = self._task_began = self._weighed = time.monotonic()
         self._deadline = self._began + BUDGET_SECONDS
         self.ran = 0
 
@@ -101,7 +101,7 @@ class Watch:
                 f"The task passed its time limit of {seconds_allowed:g} s. "
                 "Raise timeoutSeconds if it needs longer."
             )
-        elif memory.used_bytes(self._child.pid) > bytes_allowed:
+        elif self._used_bytes() > bytes_allowed:
             reason = (
                 f"The task used more than {bytes_allowed // memory.MEBIBYTE} MB of memory. "
                 "Raise the worker's memory limit, or ENRICHD_TASK_MEMORY_MB, if it needs more."
@@ -113,6 +113,13 @@ class Watch:
         if self.current is held:  # Otherwise it ended just in time, and the next is not to blame.
             self._blame(held, reason, charged=charged)
         return True
+
+    def _used_bytes(self) -> int:
+        used, now = memory.used_bytes(self._child.pid), time.monotonic()
+        if now - self._weighed < _WEIGH_HELPERS_SECONDS:
+            return used
+        self._weighed = now
+        return used + memory.helpers_bytes(self._child.pid)
 
     def _blame(self, held: Held | None, reason: str, *, charged: bool = True) -> None:
         if held:
