@@ -44,7 +44,7 @@ class Scripted(Worker):
             hoard = b"x" * 400_000_000
             time.sleep(len(hoard))
         elif name == "greedy-helper":
-            subprocess.run([sys.executable, "-c", "import time; time.sleep(len(b'x' * 400_000_000))"])
+            subprocess.run([sys.executable, "-c", "import time; kept = b'x' * 400_000_000; time.sleep(600)"])
         elif name == "fills-the-disk":
             raise OSError(errno.ENOSPC, "No space left on device")
         elif name == "broken":
