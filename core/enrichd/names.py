@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ MAX_VALUE_DEPTH = 100  # Far below Python's own limit, so that whatever is store
 MAX_TITLE_LENGTH = 500
 MAX_MESSAGE_BYTES = 256 * 1024
 
+_REMEMBERED = 256  # The same few dtypes and types come with every task.
 _TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 _MIME_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -26,6 +28,7 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("", text)
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def check_token(what: str, name: str) -> str:
     """For names that become part of a file name or a NATS subject: dtypes, pipes and workers."""
     if not _TOKEN.fullmatch(name):
@@ -57,6 +60,7 @@ def checked_properties(properties: Mapping[str, Any] | None) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def check_mime_type(mime_type: str) -> str:
     """Returns the bare type, in lower case and without parameters such as `charset`."""
     bare = mime_type.partition(";")[0].strip().lower()

@@ -165,7 +165,9 @@ def test_uploaded_pages_cannot_run_as_ours(api, mime_type):
         ("POST", "/erasures", b"{bad", 400, "not JSON"),
         ("POST", "/erasures", b'{"querry": "x"}', 400, "querry"),
         ("POST", "/erasures", b"{}", 400, "either"),
-        pytest.param("POST", "/elements", b"[" * 100_000, 400, "nested", id="deep"),
+        pytest.param(
+            "POST", "/elements", b'[{"properties": {"a": ' + b"[" * 100_000, 400, "nested", id="deep"
+        ),
         pytest.param(
             "PUT",
             "/elements/0000000000000001/properties/a",

@@ -28,10 +28,15 @@ _UPLOADS_AT_ONCE = 64
 
 class _Request(Request[Any, Any, Any]):
     async def json(self) -> Any:
-        """JSON as people save it: Windows puts a byte-order mark in front."""
+        """Decodes straight to the route's type, in one pass. Windows puts a byte-order mark in front."""
         body = (await self.body()).removeprefix(codecs.BOM_UTF8)
+        expected = self.route_handler.parsed_fn_signature.parameters["data"].annotation
         try:
-            return msgspec.json.decode(body or b"null")
+            return msgspec.json.decode(body or b"null", type=expected)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(
+                f"The body does not fit this route: {error}. /openapi.json has its shape."
+            ) from None
         except ValueError as error:
             raise InvalidInput(f"The body is not JSON in UTF-8: {error}.") from None
 

@@ -1,5 +1,6 @@
 """Makes an element's derived files equal to what its task returned."""
 
+import itertools
 import mimetypes
 from collections.abc import Sequence
 from functools import lru_cache
@@ -29,43 +30,28 @@ def store(tx: Transaction, made: Sequence[Made], edits: Edits) -> None:
     children: dict[int, dict[tuple[str | None, int], Row]] = {source.oid: {} for _, source, _, _ in made}
     for child in elements_where(tx.sql, "parent IN ? AND maker = ?", children, made[0][0].worker):
         children[child.parent or 0][child.dtype, child.ordinal] = child
-    taken = set(
-        tx.sql.column(
-            "SELECT path FROM elements WHERE path IN ?",
-            [
-                next(files.derived_names(*_name(source, file)))
-                for _, source, outputs, _ in made
-                for file in outputs
-            ],
-        )
-    )
-    for task, source, outputs, cause in made:
+    paths = [[files.derived_name(*_name(source, file)) for file in outputs] for _, source, outputs, _ in made]
+    taken = set(tx.sql.column("SELECT path FROM elements WHERE path IN ?", list(itertools.chain(*paths))))
+    for (task, source, outputs, cause), own_paths in zip(made, paths, strict=True):
         existing = children[source.oid]
-        wanted = {(file.dtype, file.index): file for file in outputs if file.content.sha256 not in erased}
-        dropped = [key for key, row in existing.items() if row.task == task.id and key not in wanted]
-        if dropped:
+        if existing:
+            wanted = {(file.dtype, file.index) for file in outputs if file.content.sha256 not in erased}
+            dropped = [key for key, row in existing.items() if row.task == task.id and key not in wanted]
             removal.remove_made(tx, [existing.pop(key) for key in dropped], cause)
-        for key, file in wanted.items():
-            if key in existing:
-                _update(tx, existing[key], task, file, cause)
+        for file, path in zip(outputs, own_paths, strict=True):
+            if file.content.sha256 in erased:
+                continue
+            if row := existing.get((file.dtype, file.index)):
+                _update(tx, row, task, file, cause)
             else:
-                existing[key] = _create(tx, source, task, file, cause, taken)
-            edits.set(existing[key].oid, file.properties, cause, task)
-
-
-def _create(
-    tx: Transaction, source: Row, task: TaskRow, file: DerivedFile, cause: Cause, taken: set[str]
-) -> Row:
-    names = files.derived_names(*_name(source, file))
-    path = next(names)
-    if path in taken:
-        path = files.free_name(tx, names)
-    taken.add(path)
-    row = files.draft(tx, path, source, file.dtype)
-    row.ordinal, row.preview, row.task = file.index, int(file.preview), task.id
-    row.maker, row.makers = task.worker, f"{source.makers}{task.worker},"
-    files.create(tx, row, file.content, file.mime_type, cause)
-    return row
+                if path in taken:
+                    path = files.free_name(tx, *_name(source, file))
+                taken.add(path)
+                row = existing[file.dtype, file.index] = files.draft(tx, path, source, file.dtype)
+                row.ordinal, row.preview, row.task = file.index, int(file.preview), task.id
+                row.maker, row.makers = task.worker, f"{source.makers}{task.worker},"
+                files.create(tx, row, file.content, file.mime_type, cause)
+            edits.set(row.oid, file.properties, cause, task)
 
 
 def _update(tx: Transaction, row: Row, task: TaskRow, file: DerivedFile, cause: Cause) -> None:
@@ -74,7 +60,7 @@ def _update(tx: Transaction, row: Row, task: TaskRow, file: DerivedFile, cause: 
         if given != file.mime_type:  # The name's extension follows the type.
             stem = (row.path or "").rpartition(".")[0]
             if row.path != f"{stem}.{_extension(file)}":
-                row.path = files.free_name(tx, files.derived_names(stem, _extension(file)))
+                row.path = files.free_name(tx, stem, _extension(file))
         row.preview, row.task = int(file.preview), task.id
         files.replace(tx, row, file.content, file.mime_type, cause)
     elif row.task != task.id:
@@ -87,7 +73,9 @@ def _name(source: Row, file: DerivedFile) -> tuple[str, str]:
 
 
 def _extension(file: DerivedFile) -> str:
-    given = (file.extension or "").removeprefix(".").lower()
+    if not file.extension:
+        return _usual_extension(file.mime_type)
+    given = file.extension.removeprefix(".").lower()
     return (
         given
         if given.isascii() and given.isalnum() and len(given) <= 12

@@ -2,7 +2,7 @@
 
 import itertools
 import mimetypes
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import msgspec
 
@@ -13,6 +13,7 @@ from enrichd.names import MAX_PATH_BYTES
 from enrichd.wire.tasks import Content
 
 UNKNOWN_TYPE = "application/octet-stream"
+_LONGEST_STEM_BYTES = MAX_PATH_BYTES - 200
 
 _UPDATE = (
     f"UPDATE elements SET {', '.join(f'{name} = ?' for name in Row.__struct_fields__[1:])} WHERE oid = ?"
@@ -117,19 +118,17 @@ def classify(tx: Transaction, row: Row, mime_type: str | None, concept: str | No
     notices.offer(tx, row, (r for r in after if r not in before and r.worker != cause.writer), cause)
 
 
-def derived_names(stem: str, extension: str) -> Iterator[str]:
-    """A derived file's name, and then the names that it takes when that one is in use."""
-    stem = stem.encode()[: MAX_PATH_BYTES - 200].decode(errors="ignore")
-    yield f"{stem}.{extension}"
-    for number in itertools.count(2):
-        yield f"{stem}-{number}.{extension}"
+def derived_name(stem: str, extension: str, number: int = 1) -> str:
+    """A derived file's name. It takes a later number when that one is in use."""
+    if len(stem) > _LONGEST_STEM_BYTES // 4:
+        stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+    return f"{stem}.{extension}" if number == 1 else f"{stem}-{number}.{extension}"
 
 
-def free_name(tx: Transaction, names: Iterator[str], claimed: Collection[str] = ()) -> str:
+def free_name(tx: Transaction, stem: str, extension: str, claimed: Collection[str] = ()) -> str:
+    names = (derived_name(stem, extension, number) for number in itertools.count(1))
     return next(
-        name
-        for name in names
-        if name not in claimed and not tx.sql.value("SELECT 1 FROM elements WHERE path = ?", name)
+        name for name in names if name not in claimed and not elements_where(tx.sql, "path = ?", name)
     )
 
 
@@ -137,6 +136,6 @@ def make_way(tx: Transaction, path: str, cause: Cause, claimed: Collection[str] 
     """Renames the worker's file at `path`, because a real file always wins."""
     for row in elements_where(tx.sql, "path = ?", path):
         stem, _, extension = path.rpartition(".")
-        row.path = free_name(tx, derived_names(stem, extension), claimed)
+        row.path = free_name(tx, stem, extension, claimed)
         tx.sql.run("UPDATE elements SET path = ? WHERE oid = ?", row.path, row.oid)
         tx.log("updated", row, cause)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from enrichd.catalog.routing import Roster
@@ -23,6 +24,12 @@ class Cause(NamedTuple):
 BY_A_PERSON = Cause()
 
 
+def _noise() -> Iterator[str]:
+    """16 random hex digits at a time, for one system call in many."""
+    while True:
+        yield from os.urandom(8 * 64).hex(" ", 8).split()
+
+
 class Transaction:
     """Gives out ticks, and gathers the work that is done once, just before the commit."""
 
@@ -31,6 +38,7 @@ class Transaction:
         self.roster = roster
         self.secret = secret
         self.clock = max(clock, now())
+        self._noise = _noise()
         self.created: set[int] = set()
         self.removed: set[int] = set()
         self.wanted: dict[tuple[int, str, str], tuple[Cause, str | None]] = {}
@@ -46,7 +54,7 @@ class Transaction:
 
     def new_ref(self) -> str:
         """A version 8 UUID: time first, to keep its index in order, and then too random to guess."""
-        time, noise = f"{self.tick():014x}", os.urandom(8).hex()
+        time, noise = f"{self.tick():014x}", next(self._noise)
         return f"{time[:8]}-{time[8:12]}-8{time[12:]}{noise[0]}-8{noise[1:4]}-{noise[4:]}"
 
     def log(self, action: Action, row: Row, cause: Cause, property: str | None = None) -> None:
