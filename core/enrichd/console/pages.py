@@ -88,6 +88,13 @@ def _role(request: Visit) -> Role | None:
     return None if role == "worker" else role
 
 
-@get("/{rest:path}")
+# The router never goes back to try a shorter prefix, so each branch needs its own catch-all.
+_BRANCHES = (
+    *("", "/search", "/files", "/entities", "/pipeline", "/failures"),
+    *("/elements/{oid:str}", "/batches/{name:str}", "/erasures/{erasure:str}"),
+)
+
+
+@get(["/elements", "/batches", *(f"{branch}/{{rest:path}}" for branch in _BRANCHES)])
 async def unknown() -> Html:
     raise NotFound("The console has no such page. Check the address, or search for what you want.")

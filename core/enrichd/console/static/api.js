@@ -26,7 +26,8 @@ export function explain(status, body) {
 /** A Blob is sent as it is, and any other body as JSON. */
 export async function api(method, url, body, headers = {}) {
   // A browser resolves these before it sends, so the request would reach another route.
-  if (/\/\.\.?(\/|$)/.test(url.split("?")[0])) throw new Error("A browser cannot send the names “.” and “..”.");
+  if (/\/\.\.?(\/|$)/.test(url.split("?")[0]))
+    throw new Error("A browser cannot send the names “.” and “..”.");
   const raw = body === undefined || body instanceof Blob;
   const response = await fetch(url, {
     method,

@@ -43,7 +43,8 @@ document.addEventListener("keydown", (event) => {
 
 function explainSilence() {
   const player = document.querySelector(".viewer :is(video, audio)");
-  if (player) document.querySelector("[data-unplayable]").hidden = player.networkState !== player.NETWORK_NO_SOURCE;
+  if (player)
+    document.querySelector("[data-unplayable]").hidden = player.networkState !== player.NETWORK_NO_SOURCE;
 }
 
 // A player gives up just after its last source has failed, which may be before this script runs.

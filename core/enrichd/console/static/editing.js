@@ -14,7 +14,8 @@ onSubmit("property", async (form, { name, value, json }) => {
 });
 
 onSubmit("annotation", async (form, { note, file, dtype }) => {
-  if (Boolean(note.trim()) === Boolean(file.name)) throw new Error("Write a note or choose a file: one of the two.");
+  if (Boolean(note.trim()) === Boolean(file.name))
+    throw new Error("Write a note or choose a file: one of the two.");
   const { oid, tstamp, path } = JSON.parse(form.dataset.source);
   dtype = dtype.trim() || "annotation";
   if (!/^[\w-]+$/.test(dtype)) throw new Error("A dtype may hold only letters, digits, “-” and “_”.");
@@ -41,8 +42,12 @@ on("click", "[data-mention]", (link, event) => {
   dialog.querySelector("[data-words]").textContent = link.textContent;
   dialog.querySelector("[role=alert]").textContent = "";
   dialog.querySelector(".suggestions").replaceChildren();
-  for (const part of dialog.querySelectorAll("[data-current], [data-unresolve]")) part.hidden = !mention.entity;
-  const current = Object.assign(dialog.querySelector("[data-current] a"), { href: link.href, textContent: "…" });
+  for (const part of dialog.querySelectorAll("[data-current], [data-unresolve]"))
+    part.hidden = !mention.entity;
+  const current = Object.assign(dialog.querySelector("[data-current] a"), {
+    href: link.href,
+    textContent: "…",
+  });
   fields.title.value = mention.title;
   fields.concept.value = mention.concept;
   dialog.showModal();

@@ -44,7 +44,9 @@ if (review) {
   show();
 
   onSubmit("confirmation", async () => {
-    const exclude = [...spared()];
+    // What this page shows unticked is spared even if the browser could not store it.
+    const unticked = [...review.querySelectorAll("[type=checkbox]:not(:checked)")].map((box) => box.value);
+    const exclude = [...new Set([...spared(), ...unticked])];
     const what = `${counted(total - exclude.length, "ticked item")} and all that was derived from them`;
     if (!confirm(`Erase ${what}? This cannot be undone.`)) return;
     const { sources } = await api("POST", `/erasures/${review.dataset.erasure}/confirm?wait=2`, { exclude });

@@ -39,7 +39,8 @@ function swap(old, part) {
   const kept = [...old.querySelectorAll("details[id], .prose")].map((it) => [it.id, it.open, it.scrollTop]);
   served.set(part.id, part.innerHTML);
   old.innerHTML = part.innerHTML; // Our own page, in which the server has escaped everything.
-  for (const [id, open, scrollTop] of kept) Object.assign(document.getElementById(id) ?? {}, { open, scrollTop });
+  for (const [id, open, scrollTop] of kept)
+    Object.assign(document.getElementById(id) ?? {}, { open, scrollTop });
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
@@ -56,7 +57,10 @@ function showPulse(reachable) {
 
 export function decorate() {
   for (const time of document.querySelectorAll("time[datetime]")) {
-    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    time.textContent = new Date(time.dateTime).toLocaleString([], {
+      dateStyle: "medium",
+      timeStyle: "short",
+    });
   }
   for (const cell of document.querySelectorAll("[data-rate]")) showRate(cell);
 }

@@ -20,7 +20,7 @@ function enqueue(file, name, replace = false) {
 
 async function drain() {
   tally.active++;
-  for (let job; (job = waiting.shift()); ) {
+  for (let job; (job = waiting.shift());) {
     show();
     await store(job).catch((error) => refuse(job, error.message, "Try again"));
   }
@@ -31,8 +31,12 @@ async function drain() {
 
 async function store(job) {
   if (!job.replace) {
-    const { items } = await api("GET", `/elements?${new URLSearchParams({ path: job.path, origin: "Original" })}`);
-    if (items.length) return refuse({ ...job, replace: true }, "A file of this name is already here.", "Replace");
+    const { items } = await api(
+      "GET",
+      `/elements?${new URLSearchParams({ path: job.path, origin: "Original" })}`,
+    );
+    if (items.length)
+      return refuse({ ...job, replace: true }, "A file of this name is already here.", "Replace");
   }
   await send(job);
   tally.stored++;
@@ -86,7 +90,7 @@ function show() {
 async function walk(entry) {
   if (entry.isFile) return enqueue(await new Promise(entry.file.bind(entry)), entry.fullPath.slice(1));
   const reader = entry.createReader();
-  for (let part; (part = await new Promise(reader.readEntries.bind(reader))).length; ) {
+  for (let part; (part = await new Promise(reader.readEntries.bind(reader))).length;) {
     for (const child of part) await walk(child);
   }
 }
