@@ -40,6 +40,7 @@ class Load:
         self.fleet, self.per_commit = fleet, per_commit
         self.files = self.committed = 0
         self.waits: list[float] = []
+        self.reads: list[float] = []
         self.active: set[int] = set()
 
     async def replica(self, number: int, queue: NatsQueue) -> None:
@@ -48,7 +49,9 @@ class Load:
         async def pulse() -> None:
             await asyncio.sleep(number % 100 / 100)
             while True:
+                began = time.perf_counter()
                 await asyncio.to_thread(link.pulse, worker, Pulse("r1"))
+                self.reads.append(time.perf_counter() - began)
                 await asyncio.sleep(1)
 
         async with asyncio.TaskGroup() as group:
@@ -90,22 +93,26 @@ class Load:
             return time.perf_counter(), sum(worker.done for worker in workers), sum(catalog.cpu_times()[:2])
 
         print("| Until (s) | Connections that committed | Tasks/s | Commits/s | Commit p50, p99 (s) ", end="")
-        print("| Files | Catalog CPU | Catalog RSS (MB) |\n|---:|---:|---:|---:|---:|---:|---:|---:|")
+        print("| Pulse p50, p99 (s) | Files | Catalog CPU | Catalog RSS (MB) |", "|---:" * 9 + "|", sep="\n")
         await asyncio.sleep(min(10, seconds / 4))  # The backlog builds up.
         first = before = await reading()
         for period in range(1, periods + 1):
-            self.waits, self.active = [], set()
+            self.waits, self.reads, self.active = [], [], set()
             await asyncio.sleep(first[0] + seconds * period / periods - time.perf_counter())
             now = await reading()
             span, tasks, cpu = (later - earlier for later, earlier in zip(now, before, strict=True))
-            cuts = statistics.quantiles(self.waits, n=100, method="inclusive")
             print(
                 f"| {now[0] - first[0]:.0f} | {len(self.active)} | {tasks / span:,.0f} | {len(self.waits) / span:.0f} "
-                f"| {cuts[49]:.2f}, {cuts[98]:.2f} | {self.files:,} | {cpu / span:.0%} "
+                f"| {spread(self.waits)} | {spread(self.reads)} | {self.files:,} | {cpu / span:.0%} "
                 f"| {catalog.memory_info().rss / 1e6:.0f} |",
                 flush=True,
             )
             before = now
+
+
+def spread(seconds: list[float]) -> str:
+    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
+    return f"{cuts[49]:.2f}, {cuts[98]:.2f}"
 
 
 def new_file(number: int) -> Copied:

@@ -1,6 +1,8 @@
 """A full disk and unreachable stores: a clear error, no attempt charged, and recovery with no one's help."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ import urllib3
 from enrichd.catalog import backup
 from enrichd.errors import Unavailable
 from support.desk import LARGE
-from support.fleet import Fleet
+from support.fleet import WORKER_TOKEN, Fleet
 from support.postgres import Postgres
 from support.processes import eventually
 from support.s3 import seaweedfs
@@ -93,6 +95,22 @@ def test_a_full_disk(tmp_path):
             *FILES,
             "/afterwards",
         ]
+
+
+def test_reads_do_not_wait_behind_a_crowd_of_commits(tmp_path):
+    with Fleet(tmp_path) as fleet, closing(sqlite3.connect(fleet.data / "catalog.db")) as writer:
+        fleet.client.files.put("/a", "content")
+        writer.execute("BEGIN IMMEDIATE")  # As a stalled disk would, this keeps every commit waiting.
+        headers = {"Authorization": f"Bearer {WORKER_TOKEN}"}
+        crowd = [HTTPConnection("127.0.0.1", fleet.catalog.port) for _ in range(200)]
+        for connection in crowd:
+            connection.request("POST", "/work/any/commit", '{"revision": "1", "outcomes": []}', headers)
+        for _ in range(3):
+            assert fleet.client.files.read("/a") == b"content"
+        writer.rollback()
+        for connection in crowd:
+            with closing(connection):
+                assert connection.getresponse().status == 200
 
 
 def test_unreachable_s3(tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ from enrichd.errors import InvalidInput
 
 MAX_JSON_BYTES = 8 * 1024**2
 _UPLOADS_AT_ONCE = 64
+_COMMITS_AT_ONCE = 4
 
 
 class _Request(Request[Any, Any, Any]):
@@ -69,7 +70,12 @@ def build(catalog: Catalog, tokens: Tokens) -> ASGIApp:
         [Router("/", route_handlers=routes)],
         dependencies={"catalog": Provide(lambda: catalog, sync_to_thread=False)},
         state=State(
-            {"tokens": tokens, "metrics": measures, "uploads": anyio.CapacityLimiter(_UPLOADS_AT_ONCE)}
+            {
+                "tokens": tokens,
+                "metrics": measures,
+                "uploads": anyio.CapacityLimiter(_UPLOADS_AT_ONCE),
+                "commits": anyio.CapacityLimiter(_COMMITS_AT_ONCE),
+            }
         ),
         before_request=_refuse_nul,
         exception_handlers={Exception: problems.respond},

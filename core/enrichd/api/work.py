@@ -1,6 +1,8 @@
 """Routes that workers call: `CatalogLink` over HTTP."""
 
+import anyio
 from litestar import Router, post
+from litestar.datastructures import State
 from litestar.params import FromPath, JSONBody
 
 from enrichd.access import WORK
@@ -32,9 +34,10 @@ def start(catalog: Desks, worker: FromPath[str], data: JSONBody[Run]) -> bool:
     return catalog.work.start(worker, data)
 
 
-@post("/work/{worker:str}/commit", sync_to_thread=True, status_code=200)
-def commit(catalog: Desks, worker: FromPath[str], data: JSONBody[Commit]) -> Standing:
-    return catalog.work.commit(worker, data)
+@post("/work/{worker:str}/commit", status_code=200)
+async def commit(state: State, catalog: Desks, worker: FromPath[str], data: JSONBody[Commit]) -> Standing:
+    # Commits are stored one at a time. Waiting for that, a crowd of them must not hold every thread.
+    return await anyio.to_thread.run_sync(catalog.work.commit, worker, data, limiter=state.commits)
 
 
 @post("/work/{worker:str}/scan", sync_to_thread=True, status_code=200)
