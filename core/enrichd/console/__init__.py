@@ -1,6 +1,7 @@
 """The web console. Its pages only read the catalog; its script makes every change through the REST API."""
 
 from litestar import Router
+from litestar.types import ControllerRouterHandler
 
 from enrichd.access import allow
 from enrichd.console import assets, element, erasing, finding, login, pages, pipeline
@@ -11,7 +12,7 @@ _BEHIND_LOGIN = Router(
     guards=[allow("reader")],
 )
 
-ROUTES = [
+ROUTES: list[ControllerRouterHandler] = [
     Router(
         "/console",
         route_handlers=[*login.ROUTES, assets.asset, _BEHIND_LOGIN],
