@@ -38,9 +38,9 @@ async def share_sight(ledger: Ledger) -> None:
         if ledger.leading:
             await asyncio.to_thread(_publish, ledger, to_json((ledger.held, ledger.read_pipes)))
         else:
-            sight: _Sight = None, ledger.read_pipes
+            sight: _Sight = None, set()
             try:
-                sight = await asyncio.to_thread(_fetch, ledger) or (None, set())
+                sight = await asyncio.to_thread(_fetch, ledger)
             finally:
                 if not ledger.leading:
                     ledger.held, ledger.read_pipes = sight
@@ -56,7 +56,7 @@ def _publish(ledger: Ledger, sight: str) -> None:
         )
 
 
-def _fetch(ledger: Ledger) -> _Sight | None:
+def _fetch(ledger: Ledger) -> _Sight:
     with ledger.database.unlocked() as sql:
         sight = sql.value("SELECT sight FROM dispatcher WHERE id = 1 AND seen > now() - interval '5 seconds'")
-    return msgspec.json.decode(sight, type=_Sight) if sight else None
+    return msgspec.json.decode(sight, type=_Sight) if sight else (None, set())

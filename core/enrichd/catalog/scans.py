@@ -28,8 +28,9 @@ _SIGHT = (
     "INSERT INTO sightings (oid, batch, scan, tstamp) VALUES (?, ?, ?, ?) "
     "ON CONFLICT (oid, batch) DO UPDATE SET scan = excluded.scan, tstamp = excluded.tstamp"
 )
+# With `batch + 0`, PostgreSQL cannot read a whole batch in each step, as it would while its statistics lag.
 _SPARE = (
-    "UPDATE sightings SET scan = ? WHERE scan != ? AND batch = ? AND oid IN "
+    "UPDATE sightings SET scan = ? WHERE scan != ? AND batch + 0 = ? AND oid IN "
     "(SELECT oid FROM elements WHERE path = ? UNION ALL SELECT oid FROM elements WHERE path >= ? AND path < ?)"
 )
 
@@ -203,12 +204,16 @@ class _Scan:
         sql, batch, into = self._tx.sql, self._batch, self._into
         stamps = {into + found.path: f"{found.size} {found.modified}" for found in offered if not found.raw}
         pairs = "json_each_text(CAST(? AS json))" if sql.postgres else "json_each(?)"
+        # One look-up for each file. Given a join, PostgreSQL may read every element instead.
+        same = (
+            "SELECT (SELECT e.oid FROM elements e WHERE e.path = j.key "
+            f"AND j.value = e.size || ' ' || e.modified AND e.source = ? || substr(e.path, ?)) FROM {pairs} j"
+        )
         steady = sql.run(
-            "UPDATE sightings SET scan = ? WHERE batch = ? AND scan != ? "
-            f"AND oid IN (SELECT e.oid FROM {pairs} j CROSS JOIN elements e WHERE e.path = j.key "
-            "AND j.value = e.size || ' ' || e.modified AND e.source = ? || substr(e.path, ?)) "
+            "UPDATE sightings SET scan = ? WHERE batch + 0 = ? AND scan != ? "
+            f"AND oid {f'= ANY(ARRAY({same}))' if sql.postgres else f'IN ({same})'} "
             "AND tstamp = (SELECT e.tstamp FROM elements e WHERE e.oid = sightings.oid)",
-            *(batch.scan, batch.id, batch.scan, to_json(stamps), self._source, len(into) + 1),
+            *(batch.scan, batch.id, batch.scan, self._source, len(into) + 1, to_json(stamps)),
         )
         batch.unchanged += steady
         return steady == len(offered)
@@ -218,7 +223,7 @@ class _Scan:
             return {}
         rows = self._tx.sql.rows(
             "SELECT e.path, e.oid, e.tstamp, e.size, e.modified, e.source, e.maker, e.ref, s.scan, s.tstamp "
-            "FROM elements e LEFT JOIN sightings s ON s.oid = e.oid AND s.batch = ? WHERE e.path IN ?",
+            "FROM elements e LEFT JOIN sightings s ON s.oid = e.oid AND s.batch + 0 = ? WHERE e.path IN ?",
             *(self._batch.id, [self._into + file.path for file in found]),
         )
         return {row[0]: Known._make(row[1:]) for row in rows}
