@@ -149,6 +149,7 @@ def test_a_worker_that_needs_config_is_pointed_to_manifests(user):
 
 def test_the_folder_to_scan_is_not_made_the_data_folder(user):
     assert "never scanned" in user.enrichd("run", "inbox", "--data", "inbox/", code=2).stderr
+    assert "never scanned" in user.enrichd("run", "inbox", "--data", ".", code=2).stderr
     assert sorted(file.name for file in (user.home / "inbox").iterdir()) == ["photo.jpg", "report.txt"]
 
 
@@ -164,6 +165,19 @@ def test_commands_take_turns_at_the_data_folder_and_a_run_takes_up_their_tasks(u
     user.enrichd("run", *ONLY_GATED)
 
     assert started(user) == ["photo.jpg", "report.txt"]
+
+
+def test_commands_of_one_shell_pipeline_do_not_wait_for_each_other(user):
+    content = "More than a pipe holds.\n" * 50_000
+    user.enrichd("put", "-", "/long.txt", typed=content)
+
+    # Each second command starts only when the first has had the chance to take the data folder.
+    stalled_reader = "enrichd get /long.txt | { head -c 1; enrichd ls >&2 && cat; }"
+    slow_writer = "{ head -c 200000 /dev/zero; enrichd get /long.txt; } | enrichd put - /copy"
+    assert user.execute(["bash", "-o", "pipefail", "-c", stalled_reader]).stdout == content
+    user.execute(["bash", "-o", "pipefail", "-c", slow_writer])
+
+    assert user.enrichd("get", "/copy").stdout == "\0" * 200_000 + content
 
 
 def test_watch_misses_nothing_when_the_server_is_killed_and_its_url_is_not_believed(user):

@@ -136,12 +136,17 @@ class Target:
                 f"There is no catalog in {self.data}. Make one with `enrichd run FOLDER`, "
                 "or name yours with ENRICHD_DATA or ENRICHD_URL."
             )
+        from enrichd.cli.turns import yielding_output
         from enrichd.client import Client
         from enrichd.server import embedded
 
-        url, token = stack.enter_context(embedded(self.data))
-        if share:
-            stack.enter_context(announced(self.data, url, token))
+        with ExitStack() as opened:
+            if not share:
+                opened.enter_context(yielding_output((self.data / KNOCK_FILE).exists))
+            url, token = opened.enter_context(embedded(self.data))
+            if share:
+                opened.enter_context(announced(self.data, url, token))
+            stack.push(opened.pop_all())
         self.embedded = True
         return Client(url, token)
 

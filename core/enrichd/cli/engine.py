@@ -158,6 +158,6 @@ def _batches(
 
     if folder is None and (glob or into):
         raise click.UsageError("--glob and --into apply to a FOLDER. Name one.")
-    if folder and folder.resolve() == data.resolve():
-        raise InvalidInput(f"{folder} cannot be the data folder too, which is never scanned. Change --data.")
+    if folder and folder.resolve().is_relative_to(data.resolve()):
+        raise InvalidInput(f"{folder} lies in the data folder {data}, which is never scanned. Change --data.")
     return [folder_batch(folder, glob, into, interval)] if folder else []

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,7 @@ def put(
       enrichd put notes.txt /mail/0001.txt -p from=+15550100 -p 'tags:=["urgent"]' --wait
       enrichd put notes.txt --derived-from /inbox/report.txt --dtype comments
     """
+    from enrichd.cli.turns import whole_input
     from enrichd.wire.elements import Attachment
 
     piped, keeps_name = str(file) == "-", not path or path.endswith("/")
@@ -74,13 +76,16 @@ def put(
         raise click.UsageError("Standard input has no name. Give a whole PATH, such as /inbox/notes.txt.")
     properties = assignments(pairs)
     stored_as = under(catalog_path(path or "/")) + file.name if keeps_name else catalog_path(path or "")
-    with target.connect(create=not derived_from) as client:
+    with (
+        whole_input() if piped and not target.server() else nullcontext() as copy,
+        target.connect(create=not derived_from) as client,
+    ):
         attachment = None
         if derived_from and dtype:
             source = element_named(client, derived_from)
             attachment = Attachment(oid=source.oid, dtype=dtype, tstamp=source.tstamp)
             stored_as = stored_as if path else f"{source.path}.{dtype}{'.txt' if piped else file.suffix}"
-        content = sys.stdin.buffer if piped else file
+        content = (copy or sys.stdin.buffer) if piped else file
         element = client.files.put(
             stored_as, content, mime_type=mime_type, properties=properties, attachment=attachment
         )
