@@ -262,10 +262,16 @@ def test_the_hint_comes_only_when_top_level_files_are_missed(root, pattern, advi
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("gone", "does not exist"), ("file", "is not a folder"), ("data", "own data folder")]
+    ("name", "cause"),
+    [
+        ("gone", "does not exist"),
+        ("file", "is not a folder"),
+        ("data", "own data folder"),
+        ("data/blobs/ab", "own data folder"),
+    ],
 )
 def test_an_unusable_root_fails_the_scan(root, name, cause):
-    make_files(root, ["file", f"data/{DATA_FOLDER_MARKER}"])
+    make_files(root, ["file", f"data/{DATA_FOLDER_MARKER}", "data/blobs/ab/key"])
     with pytest.raises(Unprocessable, match=cause):
         RecordedScan(root=root / name)
 

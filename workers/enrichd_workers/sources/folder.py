@@ -10,7 +10,7 @@ import os
 import stat
 import time
 
-from enrichd import Found, Scan, Unprocessable
+from enrichd import Found, Scan
 from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
 from enrichd_workers.sources.paths import exact, found_at, from_exact, path_of, readable
 from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
@@ -72,12 +72,10 @@ class FolderScan:
                 raise Skipped(f"Its path is longer than {_LONGEST_PATH} characters. Move it higher up.")
             descriptor = self._tree.open_folder(folder)
             try:
-                if not is_data_folder(descriptor):
-                    self._read_entries(descriptor, folder and folder + "/")
-                elif folder:
+                if is_data_folder(descriptor):
                     self._scan.note(OWN_DATA_NOTE)
                 else:
-                    raise Unprocessable("The source is enrichd's own data folder. Keep the two apart.")
+                    self._read_entries(descriptor, folder and folder + "/")
             finally:
                 os.close(descriptor)
         except (OSError, Skipped) as error:

@@ -14,7 +14,6 @@ class GlobFilter(Worker):
     """Scans a folder or an S3 prefix for a batch."""
 
     handles = Handles(kinds=[])
-    timeout_seconds = 6 * 3600  # A task is small, unless it is one huge file.
 
     class Config(BaseModel):
         root: Path | None = Field(default=None, description="The folder to read. Nothing outside it is read.")

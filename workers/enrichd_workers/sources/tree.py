@@ -24,6 +24,11 @@ class Skipped(Exception):
 class Tree:
     def __init__(self, root: Path) -> None:
         self._root = Path(os.path.realpath(root))
+        for folder in (self._root, *self._root.parents):
+            if os.path.lexists(folder / DATA_FOLDER_MARKER):
+                raise Unprocessable(
+                    f"The source lies in enrichd's own data folder or backup, {str(folder)!r}. Keep the two apart."
+                )
         try:
             self._descriptor = os.open(self._root, _FOLDER)
         except OSError as error:
