@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import email
 import io
+import json
 import os
 import random
 import resource
@@ -33,6 +34,7 @@ from enrichd.runtime.loading import load_worker
 from enrichd.wire.elements import Derivation
 from enrichd.wire.tasks import Content, Task
 from enrichd_workers.documents.formats import DOCX
+from enrichd_workers.documents.html import BLOCKS, UNSEEN
 
 TARGET_SHARE, TARGET_SECONDS = 0.10, 0.002
 
@@ -110,13 +112,24 @@ def document_cases(scale: int, size: str) -> Iterator[Case]:
 
     chance, loop = random.Random(scale), asyncio.new_event_loop()
     options = xberg.ExtractionConfig(use_cache=False, disable_ocr=True, include_document_structure=True)
+    layers = xberg.ContentLayer.HEADER, xberg.ContentLayer.FOOTER
 
     def pdf_text(content):
         return [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(content)]
 
     def office_text(content):
         given = xberg.ExtractInput(kind="bytes", bytes=content, mime_type=DOCX)
-        return loop.run_until_complete(xberg.extract(given, options)).results[0].content
+        found = loop.run_until_complete(xberg.extract(given, options)).results[0]
+        margins = (node for node in found.document.nodes if node.content_layer in layers)
+        return found.content, [json.loads(str(node.content))["text"] for node in margins]
+
+    def page_text(content):
+        page = LexborHTMLParser(content)
+        page.strip_tags(UNSEEN)
+        for block in page.css(BLOCKS):  # Without this, a block's last word runs into the next one's first.
+            block.insert_before("\n")
+            block.insert_after("\n")
+        return page.text()
 
     def mail_parts(content):
         return [part.get_payload(decode=True) for part in email.message_from_bytes(content).walk()]
@@ -136,8 +149,8 @@ def document_cases(scale: int, size: str) -> Iterator[Case]:
     yield Case("concept-mapper", f"PDF, {size}", pdf, "application/pdf", "none", lambda _: None)
     for name, content, mime_type, library, bare in [
         ("PDF", pdf, "application/pdf", "PDFium", pdf_text),
-        ("Word", samples.docx(text), DOCX, "xberg", office_text),
-        ("HTML", html, "text/html", "selectolax", lambda b: LexborHTMLParser(b).text()),
+        ("Word", samples.docx(text, header="Offer"), DOCX, "xberg, with page headers", office_text),
+        ("HTML", html, "text/html", "selectolax, with block breaks", page_text),
         ("text", text.encode(), "text/plain", "bytes.decode", bytes.decode),
         ("mail", mail, "message/rfc822", "email", mail_parts),
     ]:

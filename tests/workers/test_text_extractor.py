@@ -1,7 +1,9 @@
 """text-extractor and embedded-images."""
 
+import base64
 import codecs
 import io
+import random
 import struct
 import tracemalloc
 import unicodedata
@@ -124,12 +126,31 @@ def test_a_page_gives_all_that_it_shows_and_nothing_else():
     assert result.properties == {"title": "Café", "author": "Ada"}
 
 
+@pytest.mark.parametrize("tag", ["p", "center", "dialog", "marquee", "textarea"])
+def test_words_in_neighbouring_boxes_stay_apart(tag):
+    page = f"one<{tag}> two \t&nbsp;\r\n words </{tag}><{tag}>three</{tag}>four"
+    assert text_of(page.encode(), "a.html") == "one\ntwo words\nthree\nfour"
+
+
 @pytest.mark.parametrize(
     ("stated", "actual"),
     [("iso-8859-1", "cp1252"), ("iso-8859-1", "utf-8"), ("utf-8", "cp1252"), ("utf-8", "utf-16")],
 )
 def test_a_page_is_read_even_when_it_states_the_wrong_encoding(stated, actual):
     assert text_of(f'<meta charset="{stated}"><p>{SPANISH}'.encode(actual), "a.html") == SPANISH
+
+
+def test_a_backslash_beside_encoded_words_stays_as_typed():
+    mail = b"Subject: =?utf-8?q?Reuni=C3=B3n?= in C:\\users\\u00e9\nMessage-ID: <1>\n\nHello"
+    assert extracted(mail, "a.eml").properties["title"] == r"Reunión in C:\users\u00e9"
+
+
+@pytest.mark.parametrize("charset", ["", "; charset=utf-16"])
+def test_one_garbled_message_does_not_cost_a_mailbox_its_text(charset):
+    garbage = base64.encodebytes(random.Random(1).randbytes(3000)).decode()
+    bodies = [f"Content-Type: text/plain{charset}\nContent-Transfer-Encoding: base64\n\n{garbage}", "\nKept"]
+    box = "".join(f"From a@example.com Sat Jan  3 01:05:34 1996\nMessage-ID: <1>\n{it}\n\n" for it in bodies)
+    assert "Kept" in extracted(box.encode(), "a.mbox").only("text").text
 
 
 def test_a_mail_gives_its_headers_and_one_form_of_its_body():

@@ -72,13 +72,21 @@ def _text(message: Message, attachments: list[Attachment], keep: Keep) -> Iterat
     for part in _leaves(message):
         mime_type, charset = part.get_content_type(), _known(part.get_content_charset())
         name, content = _file_name(part), _content(part)
-        if mime_type in (PLAIN, HTML) and not name and part.get_content_disposition() != "attachment":
-            body = "".join(decoded(content, charset))
+        inline = mime_type in (PLAIN, HTML) and not name and part.get_content_disposition() != "attachment"
+        if inline and (body := _body(content, charset)) is not None:
             yield from _shown(body) if mime_type == HTML else [body]
             yield "\n"
         elif content and mime_type not in _SIGNATURES:
             attachments.append(Attachment(name, keep(content), mime_type, charset))
             yield f"Attachment: {name}\n" if name else ""
+
+
+def _body(content: bytes, charset: str | None) -> str | None:
+    """None for a garbled one, which is kept as an attachment: the rest of a mailbox is still worth having."""
+    try:
+        return "".join(decoded(content, charset))
+    except Unprocessable:
+        return None
 
 
 def _shown(markup: str) -> Iterator[str]:
@@ -139,7 +147,7 @@ def _words(value: str) -> str:
             if isinstance(word, str)
             else "".join(decoded(word, _known(charset)))
             if charset
-            else word.decode("raw-unicode-escape")
+            else word.decode("ascii" if value.isascii() else "raw-unicode-escape")
             for word, charset in email.header.decode_header(value)
         )
     return " ".join(value.split())
@@ -152,4 +160,6 @@ def _known(charset: str | None) -> str | None:
     except (LookupError, ValueError):
         return None
     name = codecs.lookup(charset or "ascii").name
-    return {"ascii": None, "utf-8": None, "iso8859-1": "cp1252", "gb2312": "gb18030"}.get(name, name)
+    if name in ("ascii", "utf-8", "utf-16", "utf-32"):  # The last two do not state their byte order.
+        return None
+    return {"iso8859-1": "cp1252", "gb2312": "gb18030"}.get(name, name)
