@@ -1,6 +1,7 @@
 // Runs users' scripts for the `groovy` worker. Each line of input and output is one JSON message.
 import groovy.json.JsonOutput
 import groovy.json.JsonSlurper
+import groovy.transform.CompileDynamic
 import groovy.transform.CompileStatic
 import org.codehaus.groovy.control.CompilerConfiguration
 
@@ -38,15 +39,17 @@ class Channel {
 }
 
 /** On a plain map, Groovy 5 answers `.properties` by reflection. */
+@CompileStatic
 class Element extends LinkedHashMap<String, Object> {
     Element(Map fields) { super(fields) }
 
-    static Element of(Map fields) { fields == null ? null : new Element(fields) }
+    static Element of(fields) { fields == null ? null : new Element((Map) fields) }
 
     Map getProperties() { get('properties') as Map }
 }
 
 /** The second argument of `execute`. Groovy gathers named arguments into a leading map. */
+@CompileStatic
 class Data {
     private Channel channel
     Element element
@@ -54,6 +57,15 @@ class Data {
     boolean deleted
     Map message
     String idempotencyKey
+
+    Data(Channel channel, Map task) {
+        this.channel = channel
+        this.element = Element.of(task.get('element'))
+        this.property = (String) task.get('property')
+        this.deleted = task.get('deleted')
+        this.message = (Map) task.get('message')
+        this.idempotencyKey = (String) task.get('idempotencyKey')
+    }
 
     Element getSource() { Element.of(channel.ask('source')) }
     Element getOriginal() { Element.of(channel.ask('original')) }
@@ -99,47 +111,76 @@ class Content extends InputStream {
     void close() { opened?.close() }
 }
 
-Map<String, Script> load(Map<String, String> sources) {
-    GroovyShell shell = new GroovyShell(new CompilerConfiguration())
-    sources.collectEntries { name, source ->
-        binding.current = name
-        Script script = shell.parse(source, 'UserScript.groovy')
-        script.binding = new Binding()
-        ['isHandled(element, property)', 'execute(stream, data)'].each { signature ->
-            if (!script.class.methods.any { signature.startsWith(it.name + '(') && it.parameterCount == 2 }) {
-                throw new Rejection("It does not define $signature.")
+/** Compiled statically, as each dynamic call would be paid for by every task. */
+@CompileStatic
+class Host {
+    private final Channel channel = new Channel()
+    private Map<String, Script> scripts = [:]
+    private String current
+
+    void serve() {
+        while (true) {
+            Map request = channel.receive()
+            try {
+                channel.send(value: answer(request))
+            } catch (Throwable error) {
+                Integer line = error.stackTrace.find { it.fileName == 'UserScript.groovy' }?.lineNumber
+                boolean rejected = error instanceof Rejection
+                channel.send(error: rejected ? error.message : error.toString(), rejected: rejected, script: current, line: line)
             }
         }
-        script.run()
-        [name, script]
     }
+
+    private answer(Map request) {
+        if (request.get('load') != null) {
+            scripts = load((Map<String, String>) request.get('load'))
+        } else if (request.get('ask') != null) {
+            List<String> accepting = []
+            for (String name : scripts.keySet()) {
+                current = name
+                if (isHandled(scripts.get(name), Element.of(request.get('ask')), request.get('property'))) accepting.add(name)
+            }
+            return accepting
+        } else {
+            current = (String) request.get('execute')
+            Data data = new Data(channel, (Map) request.get('data'))
+            Content content = new Content(data: data)
+            try {
+                execute(scripts.get(current), content, data)
+            } finally {
+                content.close()
+            }
+        }
+        null
+    }
+
+    @CompileDynamic
+    Map<String, Script> load(Map<String, String> sources) {
+        GroovyShell shell = new GroovyShell(new CompilerConfiguration())
+        Map<String, Script> loaded = [:]
+        for (String name : sources.keySet()) {
+            current = name
+            Script script = shell.parse(sources.get(name), 'UserScript.groovy')
+            script.binding = new Binding()
+            ['isHandled(element, property)', 'execute(stream, data)'].each { String signature ->
+                if (!script.class.methods.any { signature.startsWith(it.name + '(') && it.parameterCount == 2 }) {
+                    throw new Rejection("It does not define $signature.")
+                }
+            }
+            script.run()
+            loaded.put(name, script)
+        }
+        loaded
+    }
+
+    @CompileDynamic
+    static isHandled(script, element, property) { script.isHandled(element, property) }
+
+    @CompileDynamic
+    static void execute(script, stream, data) { script.execute(stream, data) }
 }
 
-Channel channel = new Channel()
+Host host = new Host()
 System.out = System.err
 System.in = new ByteArrayInputStream(new byte[0])
-Map<String, Script> scripts = [:]
-
-while (true) {
-    Map request = channel.receive()
-    try {
-        def value = null
-        if (request.load != null) {
-            scripts = load(request.load)
-        } else if (request.ask != null) {
-            value = scripts.findAll { name, script ->
-                binding.current = name
-                script.isHandled(Element.of(request.ask), request['property'])
-            }.keySet() as List
-        } else {
-            binding.current = request.execute
-            Data data = new Data(request.data + [element: Element.of(request.data.element), channel: channel])
-            new Content(data: data).withCloseable { scripts[request.execute].execute(it, data) }
-        }
-        channel.send(value: value)
-    } catch (Throwable error) {
-        Integer line = error.stackTrace.find { it.fileName == 'UserScript.groovy' }?.lineNumber
-        boolean rejected = error instanceof Rejection
-        channel.send(error: rejected ? error.message : error.toString(), rejected: rejected, script: binding.variables.current, line: line)
-    }
-}
+host.serve()

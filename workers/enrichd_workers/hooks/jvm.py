@@ -48,7 +48,7 @@ def _libraries(groovy_home: Path | None) -> Path:
         if any(home.glob("lib/groovy-json*.jar")):
             return home / "lib"
     raise EnrichdError(
-        "Groovy was not found. Install Groovy 5 and put `groovy` on PATH, or name its folder in GROOVY_HOME "
+        "Groovy was not found. Install Groovy and put `groovy` on PATH, or name its folder in GROOVY_HOME "
         "or config.groovyHome."
     )
 
