@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 CORPUS = Path(os.environ.get("ENRICHD_CORPUS") or Path(__file__).parents[3] / "shared" / "corpus")
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="Set ENRICHD_CORPUS to the sample files' folder.")
+needs_corpus = pytest.mark.skipif(
+    not CORPUS.is_dir(), reason="Set ENRICHD_CORPUS to the sample files' folder."
+)
 
 
 def expectations():
