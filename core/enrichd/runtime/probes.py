@@ -4,6 +4,7 @@ import asyncio
 import socket
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
@@ -35,8 +36,9 @@ class Probes:
                 self.send_response(status)
                 self.send_header("Content-Type", CONTENT_TYPE_LATEST)
                 self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
+                with suppress(ConnectionError):  # A probe that timed out has hung up.
+                    self.end_headers()
+                    self.wfile.write(body)
 
             def log_message(self, *_: object, **__: object) -> None:
                 pass
