@@ -161,6 +161,21 @@ def test_an_update_copies_only_what_is_new_and_drops_what_was_erased(places, tmp
     assert places.restored(str(folder)).paths() == ["/kept", "/new"]
 
 
+def test_an_interrupted_backup_is_no_backup_until_it_is_run_again(places):
+    desk, place = places.open(places.site()), places.new()
+    desk.put("/a", large("a"))
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        backup.save(desk.site, place, progress=interrupt)
+    with pytest.raises(NotFound, match="no finished backup"):
+        backup.verify_backup(place)
+    backup.save(desk.site, place)
+    assert content(places.restored(place), "/a") == large("a")
+
+
 def test_a_backup_overwrites_nothing_else(places, tmp_path):
     desk, other = places.open(places.site()), places.open(places.site())
     (tmp_path / "letters").mkdir()

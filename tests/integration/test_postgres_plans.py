@@ -27,11 +27,10 @@ def scan_and_process(desk, **options):
         copied = [Copied(found[position], desk.content("x")) for position in wanted]
         work.scan("scan_docs", ScanStep(task.id, task.run, copied=copied))
         outputs = {"properties": {"element": {"a": "b"}}, "derived": [desk.file("text", "x")]}
-        outcomes = [Outcome(each.id, each.run, **outputs) for each in desk.pending("text")]
+        pending = desk.pending("text")
+        work.small_contents([each.element.ref for each in pending])
+        outcomes = [Outcome(each.id, each.run, **outputs) for each in pending]
         work.commit("text", Commit("1", outcomes))
-        work.small_contents(
-            [element.ref for element in desk.catalog.elements.list(prefix="/docs/", limit=3).items]
-        )
 
 
 def test_no_step_of_a_scan_or_a_commit_reads_a_whole_table(tmp_path):

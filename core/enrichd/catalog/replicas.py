@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import msgspec
@@ -16,7 +17,7 @@ _Sight = tuple[dict[str, int] | None, set[str]]
 
 async def follow_commits(ledger: Ledger) -> None:
     """Wakes the dispatcher and the feed's readers here when another replica commits."""
-    stopped = threading.Event()
+    stopped, thread = threading.Event(), ThreadPoolExecutor(1)  # The loop's own threads are few.
 
     def listen() -> None:
         with closing(ledger.database.commits_elsewhere(_LISTEN_SECONDS)) as news:
@@ -27,9 +28,10 @@ async def follow_commits(ledger: Ledger) -> None:
                     ledger.commits.announce()
 
     try:
-        await asyncio.to_thread(listen)
+        await asyncio.get_running_loop().run_in_executor(thread, listen)
     finally:
         stopped.set()
+        thread.shutdown(wait=False)
 
 
 async def share_sight(ledger: Ledger) -> None:

@@ -74,7 +74,7 @@ def _leader_jobs(ledger: Ledger, feeder: Feeder) -> list[asyncio.Task[None]]:
 
     async def dispatch() -> None:
         # A queue that is older than the database holds another catalog's messages, as it does after a restore.
-        if await feeder.epoch() < await asyncio.to_thread(_born, ledger):
+        if await dispatcher.epoch() < await asyncio.to_thread(_born, ledger):
             await dispatcher.scrub()
         await dispatcher.run()
 

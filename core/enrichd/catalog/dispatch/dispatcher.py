@@ -62,11 +62,15 @@ class Dispatcher:
         finally:
             self._forget()
 
+    async def epoch(self) -> int:
+        """The queue's, between two steps: two callers must not make its stream at once."""
+        async with self._turn:
+            return await self._feeder.epoch()
+
     async def scrub(self, channel: str | None = None) -> bool:
         """Deletes the queued messages whose tasks are gone or have a newer run. Returns whether there were any."""
         if channel is None:
-            async with self._turn:  # Whatever was read from SQL before now has been published.
-                await self._feeder.epoch()
+            await self.epoch()  # Whatever was read from SQL before now has been published.
             return any([await self.scrub(each) for each in await self._feeder.channels()])
         walked = [(queued.sequence, messages.run_of(queued)) async for queued in self._feeder.walk(channel)]
 
