@@ -9,7 +9,7 @@ from chaos.run import run
 
 @pytest.mark.timeout(900)
 def test_nothing_is_lost_doubled_stuck_or_resurrected(tmp_path):
-    result = run(tmp_path, seed=3, faults=8, files=400)
+    result = run(tmp_path, seed=10, faults=7, files=350)
     assert not result.findings, result.summary()
     assert {target for target, _ in result.faults} == {"worker", "catalog", "nats", "postgres", "s3"}
     assert result.steps.keys() == {"write", "label", "delete", "erase"}

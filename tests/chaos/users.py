@@ -118,7 +118,7 @@ class Users:
             if found and found[0].sha256 == hashlib.sha256(file.content).hexdigest():
                 return found[0]
             assert not file.uploaded, f"{file.path} was acknowledged, and is lost"
-            time.sleep(0.5)
+            time.sleep(1)
         raise Stopped
 
     def _in_source(self, file):
@@ -154,4 +154,4 @@ class FeedReader:
             if len(page.items) < 1000:
                 if is_last:
                     return
-                time.sleep(0.05)
+                time.sleep(0.2)
