@@ -8,7 +8,6 @@ scanned in all the while, so the database grows as it would.
 import argparse
 import asyncio
 import hashlib
-import itertools
 import statistics
 import tempfile
 import time
@@ -31,7 +30,7 @@ from support.postgres import Postgres
 
 WORKERS = [f"worker-{number}" for number in range(10)]
 SCANNER = scanner_name("source")
-FILES_A_STEP, BACKLOG_FILES = 1000, 8000
+FILES_A_STEP, BACKLOG_FILES = 250, 3000
 TASKS = msgspec.json.Decoder(Task)
 
 
@@ -94,7 +93,7 @@ class Load:
 
         print("| Until (s) | Connections that committed | Tasks/s | Commits/s | Commit p50, p99 (s) ", end="")
         print("| Pulse p50, p99 (s) | Files | Catalog CPU | Catalog RSS (MB) |", "|---:" * 9 + "|", sep="\n")
-        await asyncio.sleep(min(10, seconds / 4))  # The backlog builds up.
+        await asyncio.sleep(min(10, seconds / 4))  # Until every connection has joined.
         first = before = await reading()
         for period in range(1, periods + 1):
             self.waits, self.reads, self.active = [], [], set()
@@ -111,6 +110,8 @@ class Load:
 
 
 def spread(seconds: list[float]) -> str:
+    if len(seconds) < 2:
+        return "too few"
     cuts = statistics.quantiles(seconds, n=100, method="inclusive")
     return f"{cuts[49]:.2f}, {cuts[98]:.2f}"
 
@@ -137,8 +138,10 @@ async def measure(fleet: Fleet, connections: int, per_commit: int, seconds: floa
         for queue in queues:
             stack.push_async_callback(queue.close)
         async with asyncio.TaskGroup() as group:
-            jobs = [load.scanner(queues.pop()), *itertools.starmap(load.replica, enumerate(queues))]
-            running = [group.create_task(job) for job in jobs]
+            running = [group.create_task(load.scanner(queues.pop()))]
+            while load.files < BACKLOG_FILES:
+                await asyncio.sleep(0.1)
+            running += [group.create_task(load.replica(*each)) for each in enumerate(queues)]
             await load.watch(seconds, periods)
             for job in running:
                 job.cancel()
