@@ -77,6 +77,7 @@ class _Run:
                 self._rounds(schedule(seed, count, self._stack.parts))
                 under_faults = self._done
                 self._come_to_rest()
+                self._users.commit_overtaken_runs()
                 self._tell("checking")
                 findings += checks.findings(self._stack, self._model, reader.finish())
             except Stuck as stuck:

@@ -16,7 +16,7 @@ def test_nothing_is_lost_doubled_stuck_or_resurrected(tmp_path):
 
 
 def test_a_broken_commit_fence_is_noticed(tmp_path):
-    result = run(tmp_path, seed=3, faults=0, files=600, layout="default", break_fence=True)
+    result = run(tmp_path, seed=3, faults=0, files=200, layout="default", break_fence=True)
     assert any(kind == "stale" and "'echo': 'slow'" in what for kind, what in result.findings), (
         result.summary()
     )

@@ -12,8 +12,12 @@ import msgspec
 
 from chaos.model import SCANNED
 from chaos.workers import SLOW_LABEL
+from enrichd.catalog.storage.rows import TICKS_PER_SECOND
 from enrichd.errors import Conflict, NotFound
+from enrichd.runtime.http_link import HttpLink
 from enrichd.wire.control import BatchDeclaration
+from enrichd.wire.tasks import Commit, Outcome
+from support.fleet import WORKER_TOKEN
 
 BATCH = "source"
 _LANES = 4
@@ -38,7 +42,7 @@ class Users:
         self._declaration = BatchDeclaration(
             "*/*.txt", source=str(self.source), into=SCANNED.rstrip("/"), revision="1", on_missing="Delete"
         )
-        self.erasures = []
+        self._overtaken = []
 
     def __enter__(self):
         return self
@@ -71,6 +75,11 @@ class Users:
         rescan = str(next(self._scans))
         return client.batches.declare(BATCH, msgspec.structs.replace(self._declaration, rescan=rescan))
 
+    def commit_overtaken_runs(self):
+        """As a pod would that was frozen until now. Real pods do so too, but only when the timing allows."""
+        commit = Commit("1", self._overtaken)
+        self._stack.ask(lambda client: HttpLink(client.url, WORKER_TOKEN).commit("echo", commit))
+
     def _take(self, action, file, earlier=None):
         if earlier:
             earlier.result()
@@ -95,9 +104,12 @@ class Users:
 
     def _label(self, file):
         oid = self._arrived(file).oid
-        for label in (SLOW_LABEL, file.label):
-            self._stack.ask(lambda client, label=label: client.elements.set(oid, "label", label))
-            time.sleep(0.1)
+        self._stack.ask(lambda client: client.elements.set(oid, "label", SLOW_LABEL))
+        (task,) = self._stack.ask(lambda client: list(client.tasks.list(worker="echo", oid=oid)))
+        run = round(task.queued_at.timestamp() * TICKS_PER_SECOND)
+        self._overtaken.append(Outcome(int(task.id, 16), run, properties={"element": {"echo": SLOW_LABEL}}))
+        time.sleep(0.1)
+        self._stack.ask(lambda client: client.elements.set(oid, "label", file.label))
 
     def _erase(self, file):
         """A scanned file stays in its source, from which it must never come back."""
@@ -108,7 +120,6 @@ class Users:
             assert [item.oid for item in plan.originals] == [oid], plan
             with suppress(Conflict):  # A scan has stored new content since the plan.
                 self._stack.ask(lambda client, plan=plan: client.erasures.confirm(plan.id, wait=0))
-                self.erasures.append(plan.id)
                 return
 
     def _arrived(self, file):
