@@ -5,21 +5,39 @@ from typing import Any
 
 import msgspec
 
-from enrichd.catalog.storage.rows import Row, as_hex
+from enrichd.catalog.storage.rows import Row, as_hex, elements_by_oid
 from enrichd.catalog.storage.sql import Sql
 from enrichd.catalog.views import short_properties, view
 from enrichd.catalog.writes import tasks
 from enrichd.catalog.writes.notices import PipePayload
 from enrichd.queue import Queued
-from enrichd.wire.elements import Announcement, Element
+from enrichd.wire.elements import Action, Announcement, Element, Kind
 from enrichd.wire.tasks import Run, ScanOrder, Task
+
+
+class _Pending(msgspec.Struct, array_like=True, gc=False):
+    id: int
+    run: int
+    caused: int
+    trigger: str
+    attempts: int
+    payload: str | None
+    oid: int
+
+
+class _Logged(msgspec.Struct, array_like=True, gc=False):
+    id: int
+    action: Action
+    oid: int
+    tstamp: int
+    kind: Kind
+    mime_type: str | None
+
 
 _LARGEST_WITH_PROPERTIES = 8 * 1024  # Keeps a full window's memory small.
 _SELECT = (
-    "SELECT t.id, t.run, t.caused, t.trigger, t.attempts, t.payload, "
-    f"{', '.join(f'e.{column}' for column in Row.__struct_fields__)} "
-    "FROM tasks t LEFT JOIN elements e ON e.oid = t.oid "
-    "WHERE t.state = 'pending' AND t.worker = ? AND t.lane = ? AND t.run > ? AND t.run <= ? ORDER BY t.run LIMIT ?"
+    f"SELECT {', '.join(_Pending.__struct_fields__)} FROM tasks "
+    "WHERE state = 'pending' AND worker = ? AND lane = ? AND run > ? AND run <= ? ORDER BY run LIMIT ?"
 )
 _encode = msgspec.json.Encoder().encode
 
@@ -28,28 +46,31 @@ def pending(
     sql: Sql, worker: str, lane: str, after: int, until: int, count: int, size: float = math.inf
 ) -> tuple[list[bytes], int]:
     """The messages for a range of runs, up to a count or a size in bytes, and the last run among them."""
-    rows = sql.rows(_SELECT, worker, lane, after, until, count)
-    if not rows:
+    queued = sql.records(_Pending, _SELECT, worker, lane, after, until, count)
+    if not queued:
         return [], after
-    properties, long = short_properties(sql, (row[6] for row in rows if row[6]), _LARGEST_WITH_PROPERTIES)
+    rows = elements_by_oid(sql, [task.oid for task in queued])
+    properties, long = short_properties(sql, rows, _LARGEST_WITH_PROPERTIES)
     batch = []
-    for row in rows:
-        batch.append(message := _message(row, properties, long))
-        after, size = row[1], size - len(message)
+    for task in queued:
+        batch.append(message := _message(task, rows, properties, long))
+        after, size = task.run, size - len(message)
         if size <= 0:
             break
     return batch, after
 
 
-def _message(row: tuple[Any, ...], properties: dict[int, dict[str, Any]], long: set[int]) -> bytes:
-    key, run, caused, trigger, attempts, payload, oid = row[:7]
-    task = Task(key, run, as_hex(caused), attempts=attempts)
+def _message(
+    queued: _Pending, rows: dict[int, Row], properties: dict[int, dict[str, Any]], long: set[int]
+) -> bytes:
+    oid, trigger, payload = queued.oid, queued.trigger, queued.payload or ""
+    task = Task(queued.id, queued.run, as_hex(queued.caused), attempts=queued.attempts)
     if trigger == tasks.SCAN:
         task.scan = msgspec.json.decode(payload, type=ScanOrder)
     elif trigger.startswith(tasks.DELETED):
         task.element, task.deleted = msgspec.json.decode(payload, type=Element), True
     else:
-        task.element = view(Element, Row(*row[6:]), properties.get(oid) or {})
+        task.element = view(Element, rows[oid], properties.get(oid) or {})
         task.partial = oid in long
         if trigger.startswith(tasks.PROPERTY):
             task.property = trigger.removeprefix(tasks.PROPERTY)
@@ -74,15 +95,12 @@ def run_of(queued: Queued) -> Run:
 
 def announcements(sql: Sql, after: int, limit: int) -> tuple[list[tuple[str, bytes]], int]:
     """The live feed's messages, which hold ids and types but no names, and the last one's cursor."""
-    rows = sql.rows(
-        "SELECT id, action, oid, tstamp, kind, mime_type FROM changes WHERE id > ? ORDER BY id LIMIT ?",
-        after,
-        limit,
+    columns = ", ".join(_Logged.__struct_fields__)
+    rows = sql.records(
+        _Logged, f"SELECT {columns} FROM changes WHERE id > ? ORDER BY id LIMIT ?", after, limit
     )
-    return [
-        (
-            f"changes.{action}",
-            _encode(Announcement(f"{key:016x}", action, f"{oid:016x}", f"{tstamp:016x}", kind, mime_type)),
-        )
-        for key, action, oid, tstamp, kind, mime_type in rows
-    ], (rows[-1][0] if rows else after)
+    told = (
+        Announcement(f"{c.id:016x}", c.action, f"{c.oid:016x}", f"{c.tstamp:016x}", c.kind, c.mime_type)
+        for c in rows
+    )
+    return [(f"changes.{each.action}", _encode(each)) for each in told], (rows[-1].id if rows else after)

@@ -44,7 +44,7 @@ def parse_cursor(after: str | None) -> int:
     return parse_tick(after, "cursor") if after else 0
 
 
-class Row(msgspec.Struct, gc=False):
+class Row(msgspec.Struct, array_like=True, gc=False):
     oid: int
     tstamp: int
     root: int
@@ -73,7 +73,7 @@ class Row(msgspec.Struct, gc=False):
     end_oid: int | None = None
 
 
-class TaskRow(msgspec.Struct, gc=False):
+class TaskRow(msgspec.Struct, array_like=True, gc=False):
     id: int
     oid: int
     worker: str
@@ -95,7 +95,7 @@ _SELECT_TASKS = f"SELECT {', '.join(TaskRow.__struct_fields__)} FROM tasks WHERE
 
 
 def elements_where(sql: Sql, condition: str, *values: Any) -> list[Row]:
-    return [Row(*row) for row in sql.rows(_SELECT_ELEMENTS + condition, *values)]
+    return sql.records(Row, _SELECT_ELEMENTS + condition, *values)
 
 
 def elements_by_oid(sql: Sql, oids: Collection[int]) -> dict[int, Row]:
@@ -124,4 +124,4 @@ def descendants_of(sql: Sql, oids: Collection[int]) -> list[Row]:
 
 
 def tasks_where(sql: Sql, condition: str, *values: Any) -> list[TaskRow]:
-    return [TaskRow(*row) for row in sql.rows(_SELECT_TASKS + condition, *values)]
+    return sql.records(TaskRow, _SELECT_TASKS + condition, *values)

@@ -4,11 +4,18 @@ Statements are written with `?` for a value and `IN ?` for a list, and go straig
 them through SQLAlchemy's expressions costs more than running them.
 """
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import msgspec
+
+R = TypeVar("R", bound=msgspec.Struct)
+
+_ROWS_A_STATEMENT = 32
+_VALUES = re.compile(r"(?<=VALUES )\([?, ]+\)")
 
 
 class Sql:
@@ -23,6 +30,17 @@ class Sql:
         self.run(statement, *values)
         rows: list[Any] = self._cursor.fetchall()
         return rows
+
+    def records(self, kind: type[R], statement: str, *values: Any) -> list[R]:
+        """Rows as structs, for the task loop's wide results.
+
+        Python's SQLite driver gives up the GIL for each column that it reads. One JSON value costs it once.
+        """
+        if self.postgres:
+            return [kind(*row) for row in self.rows(statement, *values)]
+        packed, decoder = _packing(kind, statement)
+        records: list[R] = decoder.decode(self.value(packed, *values))
+        return records
 
     def row(self, statement: str, *values: Any) -> Any:
         """The first row, or None."""
@@ -51,7 +69,16 @@ class Sql:
     def flush(self) -> None:
         held, self._later = self._later, {}
         for statement, rows in held.items():
-            self._cursor.executemany(_translated(statement, self.postgres), rows)
+            whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
+            if whole and (widened := _widened(statement, self.postgres)):
+                starts = range(0, whole, _ROWS_A_STATEMENT)
+                groups = (
+                    list(chain.from_iterable(rows[start : start + _ROWS_A_STATEMENT])) for start in starts
+                )
+                self._cursor.executemany(widened, groups)
+                rows = rows[whole:]
+            if rows:
+                self._cursor.executemany(_translated(statement, self.postgres), rows)
 
     def _bound(self, value: Any) -> Any:
         if not isinstance(value, list | set | dict):
@@ -64,6 +91,23 @@ def _translated(statement: str, postgres: bool) -> str:
     if postgres:
         return statement.replace("%", "%%").replace(" IN ?", " = ANY(?)").replace("?", "%s")
     return statement.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
+
+
+@lru_cache(maxsize=1024)
+def _packing(kind: Any, statement: str) -> tuple[str, msgspec.json.Decoder[Any]]:
+    columns = ", ".join(f"c{number}" for number in range(len(kind.__struct_fields__)))
+    packed = f"WITH r({columns}) AS ({statement}) SELECT json_group_array(json_array({columns})) FROM r"
+    return packed, msgspec.json.Decoder(list[kind])
+
+
+@lru_cache(maxsize=256)
+def _widened(statement: str, postgres: bool) -> str | None:
+    """An INSERT for many rows at once, where that is both allowed and faster."""
+    row = _VALUES.search(statement)
+    # PostgreSQL lets a statement update a row only once, and FTS5 writes a segment for each such statement.
+    if not row or ("DO UPDATE" if postgres else "passage_terms") in statement:
+        return None
+    return _translated(statement.replace(row[0], ", ".join([row[0]] * _ROWS_A_STATEMENT)), postgres)
 
 
 def insert_into(table: str, columns: Sequence[str]) -> str:
