@@ -1,6 +1,8 @@
 """kopf watches, and hands each event to the store. Event handlers write nothing and add no finalizer."""
 
+import ssl
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from typing import Any
 
 import kopf
@@ -20,8 +22,21 @@ def registry(store: Store, at_exit: Callable[[], object]) -> kopf.OperatorRegist
         kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=handlers)(
             _observer(store, kind)
         )
-    kopf.on.login(registry=handlers)(kopf.login_via_client)
+    kopf.on.login(registry=handlers)(login)
     return handlers
+
+
+class _Connection(kopf.ConnectionInfo):
+    def as_ssl_context(self) -> ssl.SSLContext:
+        """Many clusters' CAs lack what Python 3.13 insists on. The chain and the host name are still checked."""
+        context = super().as_ssl_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+
+def login(**arguments: Any) -> kopf.ConnectionInfo | None:
+    found = kopf.login_via_client(**arguments)
+    return _Connection(**asdict(found)) if found else None
 
 
 def _observer(store: Store, kind: Kind) -> Callable[..., Awaitable[None]]:

@@ -33,9 +33,8 @@ class Kube:
         else:
             await config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=settings)
         settings.connection_pool_maxsize = _CONNECTIONS
-        settings.disable_strict_ssl_verification = (
-            True  # Many clusters' CAs lack what Python 3.13 insists on.
-        )
+        # Many clusters' CAs lack what Python 3.13 insists on.
+        settings.disable_strict_ssl_verification = True
         return cls(client.ApiClient(settings), namespace)
 
     async def close(self) -> None:
@@ -104,8 +103,7 @@ class Kube:
 
 
 def _refusal(status: int, message: str) -> EnrichdError:
-    if message.startswith(
-        "failed to create typed patch object"
-    ):  # A misspelt field, though it comes as a 500.
+    # A misspelt field, though it comes as a 500.
+    if message.startswith("failed to create typed patch object"):
         return InvalidInput(message.partition("): ")[2] or message)
     return error_for(503 if status == 429 else status, message)
