@@ -228,6 +228,12 @@ def test_nats_accepts_its_configuration_with_any_password(tmp_path, monkeypatch)
     assert run(nats_program(), "-t", "-c", tmp_path / "nats.conf", check=False).returncode == 0
 
 
+def test_workers_and_readers_may_acknowledge_in_both_forms_of_the_subject():
+    config = objects("ConfigMap")["enrichd-nats"]["data"]["nats.conf"]
+
+    assert config.count('"$JS.ACK.enrichd-files.>", "$JS.ACK.*.*.enrichd-files.>"]') == 2
+
+
 def test_promtool_passes_the_alerts_and_each_one_is_tested(tmp_path):
     rules = objects("PrometheusRule", EVERYTHING)["enrichd"]["spec"]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rules))

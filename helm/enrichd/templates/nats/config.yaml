@@ -1,5 +1,7 @@
 {{- define "enrichd.nats.conf" -}}
 {{- $stream := printf "enrichd-%s" .Release.Namespace -}}
+{{- /* Newer servers may put a domain and an account before the stream's name. */ -}}
+{{- $acks := printf `"$JS.ACK.%s.>", "$JS.ACK.*.*.%s.>"` $stream $stream -}}
 port: 4222
 http_port: 8222
 
@@ -16,7 +18,7 @@ authorization {
     {
       user: {{ .Values.nats.workerUser | quote }}, password: $WORKER_PASSWORD
       permissions {
-        publish: ["$JS.API.CONSUMER.MSG.NEXT.{{ $stream }}.*", "$JS.ACK.{{ $stream }}.>"]
+        publish: ["$JS.API.CONSUMER.MSG.NEXT.{{ $stream }}.*", {{ $acks }}]
         subscribe: ["_INBOX_worker.>"]
       }
     }
@@ -24,7 +26,7 @@ authorization {
     {
       user: reader, password: $READER_PASSWORD
       permissions {
-        publish: ["$JS.API.CONSUMER.MSG.NEXT.{{ $stream }}.*", "$JS.API.CONSUMER.INFO.{{ $stream }}.*", "$JS.ACK.{{ $stream }}.>"]
+        publish: ["$JS.API.CONSUMER.MSG.NEXT.{{ $stream }}.*", "$JS.API.CONSUMER.INFO.{{ $stream }}.*", {{ $acks }}]
         subscribe: ["_INBOX.>", "enrichd.{{ .Release.Namespace }}.changes.>"]
       }
     }
