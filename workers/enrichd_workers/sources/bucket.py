@@ -17,7 +17,7 @@ from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
 from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
 
 if TYPE_CHECKING:
-    from obstore import ObjectMeta
+    from obstore import GetOptions, ObjectMeta
 
 _RANGE_BYTES = 4 * 1024 * 1024
 _REQUESTS = 16  # In flight at once, each for one range at most: 64 MiB in all.
@@ -68,9 +68,8 @@ class BucketScan:
             self._scan.split([{"after": self._past_hopeless_folder(last)}])
         matches = [meta for meta in listed if self._takes(meta["path"])]
         empty = [meta["path"] for meta in matches if not meta["size"]]
-        with ThreadPoolExecutor(
-            _REQUESTS
-        ) as pool:  # The placeholder `photos/` is listed as an empty `photos`.
+        # The placeholder `photos/` is listed as an empty `photos`.
+        with ThreadPoolExecutor(_REQUESTS) as pool:
             answers = zip(empty, pool.map(self._exists, empty), strict=True)
             placeholders = {key for key, exists in answers if exists is False}
         return {
@@ -164,7 +163,10 @@ class _Ranges(io.RawIOBase):
         span = self._position, min(self._position + len(buffer), self._found.size)
         if span[0] >= span[1]:
             return 0
-        data = self._store.get(self._found.path, options={"range": span, "if_match": self._e_tag}).bytes()
+        options: GetOptions = {"range": span}
+        if self._e_tag:  # Some stores list none, and obstore refuses None whatever its types say.
+            options["if_match"] = self._e_tag
+        data = self._store.get(self._found.path, options=options).bytes()
         buffer[: len(data)] = memoryview(data)
         self._position += len(data)
         return len(data)
