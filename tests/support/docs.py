@@ -9,7 +9,7 @@ and `~/Documents`. What happens to a block depends on what it is:
 - `sh` and `python` are run, and must succeed. `enrichd up` stays in the background, and one is started for a
   block that needs a server. `ENRICHD_URL`, `ENRICHD_TOKEN` and `http://localhost:8080` lead to it.
 - One that installs, builds or needs a cluster (`ELSEWHERE`), or that follows `<!-- needs: a reason -->`, is not
-  run here, but its `enrichd` options and `make` targets must exist. `cluster_blocks` gives them to tests/e2e.
+  run here, but its `enrichd` options and `make` targets must exist.
 """
 
 import ast
@@ -77,10 +77,6 @@ def blocks(page):
                 f"{page.name}:{token.map[0] + 1}", language, text, named and named[named.lastindex], needs
             )
         needs = token.content if token.content.startswith("<!-- needs:") else None
-
-
-def cluster_blocks(page):
-    return [block for block in blocks(page) if block.calls(CLUSTER)]
 
 
 def commands(script):

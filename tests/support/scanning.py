@@ -29,7 +29,7 @@ class RecordedScan:
 
     def __init__(self, pattern="**", *, on_offer=None, on_upload=None, on_wait=None, **config):
         self.files, self.raw, self.problems = {}, {}, {}
-        self.offers, self.notes, self.delays, self.part_bytes = [], [], [], []
+        self.offers, self.notes, self.delays = [], [], []
         self.copies_by_task = []
         self._hooks = {"offer": on_offer, "upload": on_upload, "wait": on_wait}
         self._uploads = {}
@@ -56,7 +56,6 @@ class RecordedScan:
         self.problems |= {problem.path: f"{problem.kind}: {problem.reason}" for problem in step.problems}
         self.notes += step.notes
         self._parts += [(part, step.delay) for part in step.parts]
-        self.part_bytes += [len(msgspec.json.encode(part)) for part in step.parts]
         if step.offered:
             self.offers.append(step.offered)
             self._call("offer")
