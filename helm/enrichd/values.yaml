@@ -138,7 +138,7 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers, beside the release's own pods.
   apiFrom: [] # Default: anyone, as the API needs a token.
-  metricsFrom: [] # Default: anyone.
+  metricsFrom: [] # Default: anyone. With apiFrom set, name your Prometheus here, or it cannot scrape the catalog.
   natsFrom: [] # Default: nobody. Add the readers of your pipes.
 
 crds:
