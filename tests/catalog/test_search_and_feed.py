@@ -5,6 +5,7 @@ import pytest
 from enrichd.catalog import feed, search
 from enrichd.catalog.feed import Interest
 from enrichd.catalog.search import Filters
+from enrichd.catalog.storage import fulltext
 from enrichd.errors import Gone
 
 FINDS = [
@@ -57,6 +58,21 @@ def test_a_rare_word_beside_a_common_one_finds_the_same_files(desk, monkeypatch)
     plain = desk.found("common rare")
     monkeypatch.setattr(search, "_RARE", 4)
     assert desk.found("common rare") == plain == ["/1", "/2"]
+
+
+def test_pages_are_the_same_when_only_the_leading_passages_are_read(desk, catalog, monkeypatch):
+    for number in range(12):
+        desk.attach(
+            desk.put(f"/{'word' if number < 3 else 'x'}/{number}"), "x", "word " * (number % 5) + "and " * 9
+        )
+
+    def pages():
+        return [catalog.search.find("word", limit=2, after=str(offset)).items for offset in range(0, 12, 2)]
+
+    whole = pages()
+    monkeypatch.setattr(fulltext, "_LEADING", 8)
+    assert pages() == whole
+    assert sum(map(len, whole)) == 10
 
 
 def test_every_part_of_a_very_long_text_is_reached(desk):

@@ -106,10 +106,18 @@ def best_roots(
     sql: Sql, phrases: Sequence[str], filters: Filters, limit: int, offset: int = 0
 ) -> list[tuple[int, float]]:
     """Originals and entities that hold every phrase, scored by the best passage for each."""
+    leading = len(phrases) == 1 and filters == Filters() and fulltext.leading(sql, phrases[0])
+    if leading and len(page := _ranked(sql, [leading], filters, limit, offset)) == limit:
+        return page
     among = _shortlist(sql, phrases) if len(phrases) > 1 else None
-    queries, bound = zip(
-        *(fulltext.matching(sql, phrase, among, scored=True) for phrase in phrases), strict=True
-    )
+    scored = [fulltext.matching(sql, phrase, among, scored=True) for phrase in phrases]
+    return _ranked(sql, scored, filters, limit, offset)
+
+
+def _ranked(
+    sql: Sql, scored: Sequence[tuple[str, list[Any]]], filters: Filters, limit: int, offset: int
+) -> list[tuple[int, float]]:
+    queries, bound = zip(*scored, strict=True)
     each = " UNION ALL ".join(
         f"SELECT root, max(score) AS best FROM ({query}) m GROUP BY root" for query in queries
     )
@@ -120,18 +128,19 @@ def best_roots(
     return sql.rows(
         f"SELECT root, score FROM (SELECT root, sum(best) AS score FROM ({each}) b GROUP BY root "
         f"HAVING count(*) = ?) r {passing} ORDER BY score DESC, root LIMIT ? OFFSET ?",
-        *(*itertools.chain(*bound), len(phrases), *values, limit, offset),
+        *(*itertools.chain(*bound), len(scored), *values, limit, offset),
     )
 
 
 def _shortlist(sql: Sql, phrases: Sequence[str]) -> list[int] | None:
     """With a rare phrase beside a common one, the passages of the few originals that hold the rare one."""
-    samples = []
-    for phrase in phrases:
-        query, bound = fulltext.matching(sql, phrase, None, scored=False)
-        samples.append(sql.column(f"SELECT root FROM ({query}) m LIMIT ?", *bound, _RARE))
-    rare = [set(roots) for roots in samples if len(roots) < _RARE]
+    rare = [set(roots) for phrase in phrases if len(roots := _sample(sql, phrase)) < _RARE]
     return _passages_under(sql, list(set.intersection(*rare))) if 0 < len(rare) < len(phrases) else None
+
+
+def _sample(sql: Sql, phrase: str) -> list[int]:
+    query, bound = fulltext.matching(sql, phrase, None, scored=False)
+    return sql.column(f"SELECT root FROM ({query}) m LIMIT ?", *bound, _RARE)
 
 
 def _passages_under(sql: Sql, roots: list[int]) -> list[int]:

@@ -5,6 +5,7 @@ from typing import Any
 from enrichd.catalog.storage.sql import Sql
 
 NAME_MARK = " | "  # Stands between a path's folder and its name. Both indexes read it as a space.
+_LEADING = 2000
 _MERGE_PAGES = 500
 
 
@@ -39,13 +40,31 @@ def matching(sql: Sql, phrase: str, among: list[int] | None, *, scored: bool) ->
         source = (
             "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
         )
-    # A folder's name is shared by all that is in it, and says little about any one file.
-    find = "strpos" if sql.postgres else "instr"
-    in_name = f"{find}(substr(p.terms, {find}(p.terms, '{NAME_MARK}')), ?) > 0"
-    weight = f"CASE WHEN p.field != 'path' THEN 1 WHEN {in_name} THEN 1 ELSE 0.01 END"
-    query = f"{select}, {f'{score} * {weight}' if scored else 0} AS score FROM {source}"
+    query = f"{select}, {f'{score} * {_weight(sql)}' if scored else 0} AS score FROM {source}"
     values: list[Any] = [phrase.rpartition(" ")[2], value] if scored else [value]
     return (query, values) if among is None else (f"{query} AND {key} IN ?", [*values, among])
+
+
+def leading(sql: Sql, phrase: str) -> tuple[str, list[Any]] | None:
+    """A query for the `root` and `score` of some passages that beat all others, without reading those others.
+
+    For a word that is in most files, reading each passage costs more than scoring it.
+    """
+    if sql.postgres:
+        return None
+    return (
+        "WITH top AS MATERIALIZED (SELECT rowid AS id, -bm25(passage_terms) AS raw FROM passage_terms "
+        f"WHERE passage_terms MATCH ? ORDER BY raw DESC LIMIT {_LEADING}) "
+        f"SELECT p.root AS root, raw * {_weight(sql)} AS score FROM top CROSS JOIN passages p ON p.id = top.id "
+        f"WHERE score > (SELECT CASE WHEN count(*) < {_LEADING} THEN -1 ELSE min(raw) END FROM top)"
+    ), [f'"{phrase}"', phrase.rpartition(" ")[2]]
+
+
+def _weight(sql: Sql) -> str:
+    """A folder's name is shared by all that is in it, and says little about any one file. Binds the last word."""
+    find = "strpos" if sql.postgres else "instr"
+    in_name = f"{find}(substr(p.terms, {find}(p.terms, '{NAME_MARK}')), ?) > 0"
+    return f"CASE WHEN p.field != 'path' THEN 1 WHEN {in_name} THEN 1 ELSE 0.01 END"
 
 
 def compact(sql: Sql, *, first: bool) -> bool:

@@ -14,6 +14,7 @@ import msgspec
 
 R = TypeVar("R", bound=msgspec.Struct)
 
+EACH_KEY_ONCE = "/* each key once */ "  # Starts an upsert whose held rows never repeat a key.
 _ROWS_A_STATEMENT = 32
 _VALUES = re.compile(r"(?<=VALUES )\([?, ]+\)")
 
@@ -105,7 +106,8 @@ def _widened(statement: str, postgres: bool) -> str | None:
     """An INSERT for many rows at once, where that is both allowed and faster."""
     row = _VALUES.search(statement)
     # PostgreSQL lets a statement update a row only once, and FTS5 writes a segment for each such statement.
-    if not row or ("DO UPDATE" if postgres else "passage_terms") in statement:
+    repeats = "DO UPDATE" in statement and not statement.startswith(EACH_KEY_ONCE)
+    if not row or (repeats if postgres else "passage_terms" in statement):
         return None
     return _translated(statement.replace(row[0], ", ".join([row[0]] * _ROWS_A_STATEMENT)), postgres)
 

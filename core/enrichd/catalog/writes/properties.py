@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from enrichd.catalog.storage.rows import PERSON, Row, TaskRow, elements_by_oid
-from enrichd.catalog.storage.sql import to_json
+from enrichd.catalog.storage.sql import EACH_KEY_ONCE, to_json
 from enrichd.catalog.views import Written, plain_value
 from enrichd.catalog.writes import index, notices, tasks
 from enrichd.catalog.writes.transaction import Cause, Transaction
 
-_UPSERT = (
+_UPSERT = EACH_KEY_ONCE + (
     "INSERT INTO properties (oid, name, task, writer, remote, written, value) VALUES (?, ?, ?, ?, ?, ?, ?) "
     "ON CONFLICT (oid, name, task) DO UPDATE SET written = excluded.written, value = excluded.value"
 )
