@@ -106,7 +106,7 @@ def best_roots(
     sql: Sql, phrases: Sequence[str], filters: Filters, limit: int, offset: int = 0
 ) -> list[tuple[int, float]]:
     """Originals and entities that hold every phrase, scored by the best passage for each."""
-    leading = len(phrases) == 1 and filters == Filters() and fulltext.leading(sql, phrases[0])
+    leading = len(phrases) == 1 and not filters.conditions(sql)[0] and fulltext.leading(sql, phrases[0])
     if leading and len(page := _ranked(sql, [leading], filters, limit, offset)) == limit:
         return page
     among = _shortlist(sql, phrases) if len(phrases) > 1 else None
