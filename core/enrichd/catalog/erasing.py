@@ -7,7 +7,7 @@ import msgspec
 from enrichd.catalog import erasures, scans, sweep
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.planning import Plan
-from enrichd.catalog.storage import fulltext, residue
+from enrichd.catalog.storage import residue, segments
 from enrichd.catalog.storage.rows import Row, descendants_of, elements_by_oid, tasks_where
 from enrichd.catalog.storage.sql import to_json
 from enrichd.catalog.writes import removal, tasks, tombstones
@@ -43,11 +43,8 @@ def clear_traces(ledger: Ledger) -> Iterator[None]:
     """Removes what deleted rows leave behind: their blobs, their terms in the index, and their bytes."""
     while sweep.delete_garbage(ledger):
         yield
-    first = more = True
-    while more:
-        with ledger.write() as tx:
-            more, first = fulltext.compact(tx.sql, first=first), False
-        yield
+    if not ledger.database.postgres:
+        yield from segments.rewrite(ledger.database)
     yield from residue.clear(ledger.database)
 
 

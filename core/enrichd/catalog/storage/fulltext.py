@@ -6,7 +6,6 @@ from enrichd.catalog.storage.sql import Sql
 
 NAME_MARK = " | "  # Stands between a path's folder and its name. Both indexes read it as a space.
 _LEADING = 2000
-_MERGE_PAGES = 500
 
 
 def add(sql: Sql, passage: int, oid: int, root: int, field: str, terms: str, text: str) -> None:
@@ -65,14 +64,3 @@ def _weight(sql: Sql) -> str:
     find = "strpos" if sql.postgres else "instr"
     in_name = f"{find}(substr(p.terms, {find}(p.terms, '{NAME_MARK}')), ?) > 0"
     return f"CASE WHEN p.field != 'path' THEN 1 WHEN {in_name} THEN 1 ELSE 0.01 END"
-
-
-def compact(sql: Sql, *, first: bool) -> bool:
-    """One short step of rewriting the index, in which deleted terms live on. Returns whether more remain."""
-    if sql.postgres:
-        return False
-    before = sql.value("SELECT total_changes()")
-    # A negative count starts a merge of all segments, and a positive one carries it on.
-    pages = -_MERGE_PAGES if first else _MERGE_PAGES
-    sql.run("INSERT INTO passage_terms (passage_terms, rank) VALUES ('merge', ?)", pages)
-    return bool(sql.value("SELECT total_changes()") - before >= 2)
