@@ -20,8 +20,10 @@ FINDS = [
     ("المُؤرِّخون كتبوا", "المؤرخون", ["المُؤرِّخون"]),
     ("write to ann.lee@example.com now", "ann.lee@example.com", ["ann.lee@example.com"]),
     ("cats AND dogs, NEAR(ly) NOT* so", "AND NEAR(ly) NOT*", ["AND", "NEAR(ly", "NOT"]),
+    ("ship it 🚀 today", "🚀", ["🚀"]),
     ("a soft hy\u00adphen", "hyphen", ["hy\u00adphen"]),
 ]
+LONG = "".join(map(chr, range(0x4E00, 0x4E00 + 2100)))
 
 
 def test_words_are_found_and_marked_in_any_script(desk, catalog):
@@ -48,6 +50,29 @@ def test_phrases_keep_their_order_and_words_may_be_far_apart(desk):
     desk.attach(far, "two", "rather grumpy")
     assert desk.found('"grumpy cat"') == desk.found("“grumpy cat”") == ["/near"]
     assert sorted(desk.found("grumpy cat")) == ["/far", "/near"]
+
+
+@pytest.mark.parametrize(
+    ("query", "found", "missed"),
+    [
+        pytest.param('"i ❤ ny"', "I ❤ NY", "I ☂ NY", id="an emoji in a phrase"),
+        pytest.param("ไม่", "ไม่ใช่", "ไม้", id="a Thai tone mark"),
+        pytest.param('"room 0"', "0 " * 300 + "room 0", "0 room", id="a word that has come 256 times"),
+        pytest.param("นาย", "กา" * 300 + "นาย", "ยาน", id="a letter that has come 256 times"),
+        pytest.param('"12e45abc x"', "12e45abc x", "12e45 abc x", id="a code that starts like a number"),
+        pytest.param(LONG[:2000], LONG, LONG[::-1], id="the longest query"),
+        pytest.param("12e45abc", "12e45abc", "abc 12e45", id="such a code alone"),
+    ],
+)
+def test_both_databases_tell_the_same_texts_apart(desk, query, found, missed):
+    desk.attach(desk.put("/found"), "x", found)
+    desk.attach(desk.put("/missed"), "x", missed)
+    assert desk.found(query) == ["/found"]
+
+
+def test_a_phrase_runs_on_from_a_folder_into_a_name(desk):
+    desk.put("/grumpy/cat.jpg")
+    assert desk.found("grumpy/cat.jpg") == ["/grumpy/cat.jpg"]
 
 
 def test_a_rare_word_beside_a_common_one_finds_the_same_files(desk, monkeypatch):

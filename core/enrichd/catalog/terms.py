@@ -11,7 +11,7 @@ from enrichd.errors import InvalidInput
 MAX_PHRASES = 32
 MAX_QUERY_LENGTH = 2000
 
-# PostgreSQL keeps 256 positions of a word in a passage. The overlap holds a phrase that crosses a cut.
+# The overlap holds a phrase that crosses a cut.
 _PASSAGE_LENGTH = 4000
 _OVERLAP = 300
 _SNIPPET_LENGTH = 200
@@ -23,6 +23,7 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ua4cf\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 _PLAIN_LETTERS = {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "ħ": "h", "æ": "ae", "œ": "oe", "\u200b": " "}
+_SPELT = "ø"  # A letter that no folded text holds.
 _QUERY_PART = re.compile(r'["“”„«»]([^"“”„«»]*)["“”«»]|\S+')
 _SPACE = re.compile(r"\s")
 
@@ -40,7 +41,10 @@ def _folded_character(character: str) -> str:
     category = unicodedata.category(character)
     if character in _PLAIN_LETTERS:
         return _PLAIN_LETTERS[character]
-    if category == "So" or (category[0] in "LMN" and _UNSPACED.match(character)):  # Emoji are words too.
+    # Emoji are words too. PostgreSQL would drop a word with no letter or digit, so it is spelt with some.
+    if category in ("So", "No") or (category[0] == "M" and _UNSPACED.match(character)):
+        return f" {_SPELT}{ord(character):x} "
+    if category[0] in "LN" and _UNSPACED.match(character):
         return f" {character} "
     return character if category[0] in "LMN" else "" if category == "Cf" else " "
 

@@ -1,11 +1,13 @@
 """The full-text index: FTS5 on SQLite, a GIN index on PostgreSQL. Both hold terms that are already folded."""
 
+import re
 from typing import Any
 
 from enrichd.catalog.storage.sql import Sql
 
 NAME_MARK = " | "  # Stands between a path's folder and its name. Both indexes read it as a space.
 _LEADING = 2000
+_SEVERAL_LEXEMES = re.compile(" |^[0-9]+e")  # PostgreSQL reads 12e45abc as a number and a word.
 
 
 def add(sql: Sql, passage: int, oid: int, root: int, field: str, terms: str, text: str) -> None:
@@ -31,16 +33,21 @@ def matching(sql: Sql, phrase: str, among: list[int] | None, *, scored: bool) ->
     """A query for the `id`, `oid`, `root`, `field` and `score` of each passage with a phrase, and its values."""
     select = "SELECT p.id AS id, p.oid AS oid, p.root AS root, p.field AS field"
     if sql.postgres:
-        score, key, value = "ts_rank(p.vector, query, 1)", "p.id", phrase
-        source = "passages p, phraseto_tsquery('simple', ?) query WHERE p.vector @@ query"
+        score, key, values = "ts_rank(p.vector, query, 1)", "p.id", [phrase]
+        source = "passages p, plainto_tsquery('simple', ?) query WHERE p.vector @@ query"
+        if _SEVERAL_LEXEMES.search(
+            phrase
+        ):  # A vector keeps 256 positions of each, so the text tells their order.
+            source += " AND p.terms ~ ?"
+            values.append(f"(^| ){phrase.replace(' ', '[ |]+')}( |$)")
     else:
         # The plus makes it one pass with a filter. Seeking each rowid would count the phrase anew for each score.
-        score, key, value = "-rank", f"{'+' * scored}passage_terms.rowid", f'"{phrase}"'
+        score, key, values = "-rank", f"{'+' * scored}passage_terms.rowid", [f'"{phrase}"']
         source = (
             "passage_terms CROSS JOIN passages p ON p.id = passage_terms.rowid WHERE passage_terms MATCH ?"
         )
     query = f"{select}, {f'{score} * {_weight(sql)}' if scored else 0} AS score FROM {source}"
-    values: list[Any] = [phrase.rpartition(" ")[2], value] if scored else [value]
+    values = [phrase.rpartition(" ")[2], *values] if scored else values
     return (query, values) if among is None else (f"{query} AND {key} IN ?", [*values, among])
 
 
