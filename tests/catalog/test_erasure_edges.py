@@ -1,5 +1,9 @@
 """What an erasure must not break, and the less obvious places that it must reach."""
 
+import pytest
+
+from enrichd.catalog.storage import residue
+from enrichd.catalog.storage.sql import Sql
 from enrichd.catalog.writes import outcomes
 from enrichd.wire.scans import Copied, Found, ScanStep
 from enrichd.wire.tasks import EntityOutput
@@ -56,3 +60,45 @@ def test_a_scans_problem_that_names_an_attached_file_goes_with_its_original(desk
     assert desk.scan(clashing).failed == 3
     desk.erase(desk.plan(cat))
     assert [problem.path for problem in desk.catalog.batches.get("docs").problems] == ["other"]
+
+
+@pytest.mark.parametrize("others", [0, 3], ids=["the last file", "one of several"])
+@pytest.mark.parametrize(
+    "open_catalog",
+    [pytest.param("postgres", marks=pytest.mark.xdist_group("catalog-servers"))],
+    indirect=True,
+)
+def test_the_samples_in_postgresqls_statistics_go_too(desk, catalog, others):
+    for number in range(others):
+        desk.put(f"/other-{number}", f"{number}")
+    cat = desk.put("/grumpy.jpg")
+    desk.attach(cat, "note", "grumpy")
+
+    def sampled():
+        with catalog.ledger.read() as sql:
+            return sql.column(
+                "SELECT tablename FROM pg_stats s WHERE schemaname = current_schema() AND s::text LIKE '%grumpy%'"
+            )
+
+    with catalog.ledger.database.unlocked() as sql:
+        sql.run("ANALYZE elements, passages, changes")  # As autovacuum does.
+    assert set(sampled()) == {"elements", "passages", "changes"}
+    desk.erase(desk.plan(cat))
+    assert sampled() == []
+
+
+@pytest.mark.parametrize("open_catalog", ["sqlite"], indirect=True)
+def test_a_database_too_large_to_clear_in_place_is_not_copied_into_memory(desk, catalog, monkeypatch):
+    monkeypatch.setattr(residue, "_UNAMBIGUOUS_PAGES", 2)
+    stores, run = [], Sql.run
+
+    def watched(sql, statement, *values):
+        if statement == "VACUUM":
+            stores.append(sql.value("PRAGMA temp_store"))
+        return run(sql, statement, *values)
+
+    monkeypatch.setattr(Sql, "run", watched)
+    desk.erase(desk.plan(desk.put("/grumpy.jpg")))
+    assert stores == [1]  # FILE
+    with catalog.ledger.database.maintenance() as sql:
+        assert sql.value("PRAGMA temp_store") == 2  # MEMORY

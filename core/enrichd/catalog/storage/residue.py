@@ -11,10 +11,20 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from enrichd.catalog.storage import schema
 from enrichd.catalog.storage.database import Database
-from enrichd.catalog.storage.sql import Sql
+from enrichd.catalog.storage.sql import Sql, insert_into
 
-_PERSONAL_TABLES = "elements, contents, properties, mentions, passages, changes, tasks, scan_problems"
+_PERSONAL_TABLES = (
+    "elements",
+    "contents",
+    "properties",
+    "mentions",
+    "passages",
+    "changes",
+    "tasks",
+    "scan_problems",
+)
 
 # From SQLite's file format: the header's size for each type of b-tree page, and the log's own headers.
 _PAGE_HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
@@ -27,13 +37,12 @@ _PAGES_AT_ONCE = 1024
 def clear(database: Database) -> Iterator[None]:
     """Yields wherever other writers may take a turn."""
     if database.postgres:
-        with database.unlocked() as sql:
-            sql.run(f"VACUUM (INDEX_CLEANUP ON) {_PERSONAL_TABLES}")
+        _vacuum(database)
         return
     with database.maintenance() as sql:
         usual_checkpoint, size = sql.value("PRAGMA wal_autocheckpoint"), sql.value("PRAGMA page_size")
         if sql.value("PRAGMA page_count") >= _UNAMBIGUOUS_PAGES // 2:
-            sql.run("VACUUM")
+            _rebuild(sql)
             size = 0
         sql.run("PRAGMA wal_autocheckpoint = 0")
     try:
@@ -50,6 +59,37 @@ def clear(database: Database) -> Iterator[None]:
     finally:
         with database.maintenance() as sql:
             sql.run(f"PRAGMA wal_autocheckpoint = {usual_checkpoint}")
+
+
+def _vacuum(database: Database) -> None:
+    """PostgreSQL's statistics hold sample values, such as paths and words, until they are gathered anew."""
+    with database.unlocked() as sql:
+        sql.run(f"VACUUM (INDEX_CLEANUP ON, ANALYZE) {', '.join(_PERSONAL_TABLES)}")
+        emptied = [table for table in _PERSONAL_TABLES if not sql.rows(f"SELECT 1 FROM {table} LIMIT 1")]
+        sampled = sql.column(
+            "SELECT DISTINCT tablename FROM pg_stats WHERE schemaname = current_schema() "
+            "AND tablename::text IN ? AND (most_common_vals IS NOT NULL OR histogram_bounds IS NOT NULL "
+            "OR most_common_elems IS NOT NULL)",
+            emptied,
+        )
+    for (
+        table
+    ) in sampled:  # ANALYZE leaves an empty table's alone, so it is shown a row that no one else sees.
+        with database.write() as sql:
+            columns = schema.columns(sql, table)
+            row = sql.value(f"{insert_into(table, columns)} RETURNING ctid", *["0"] * len(columns))
+            sql.run(f"ANALYZE {table}")
+            sql.run(f"DELETE FROM {table} WHERE ctid = ?", row)
+
+
+def _rebuild(sql: Sql) -> None:
+    """VACUUM makes its copy of the database wherever temporary tables go, which is otherwise memory."""
+    usual = sql.value("PRAGMA temp_store")
+    sql.run("PRAGMA temp_store = FILE")
+    try:
+        sql.run("VACUUM")
+    finally:
+        sql.run(f"PRAGMA temp_store = {usual}")
 
 
 def _empty_log(database: Database, size: int) -> Iterator[None]:
