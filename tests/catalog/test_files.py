@@ -1,5 +1,6 @@
 import pytest
 
+from enrichd.catalog.storage.sql import Sql
 from enrichd.errors import Conflict, InvalidInput, NotFound, PreconditionFailed
 from enrichd.wire.elements import Attachment
 from support.desk import LARGE
@@ -12,6 +13,24 @@ def test_content_comes_back_whole_and_by_range(desk, catalog, size):
     assert b"".join(catalog.files.read(element.ref)) == data
     assert b"".join(catalog.files.read(element.ref, 3, 9)) == data[3:9]
     assert len(desk.blobs()) == (size >= LARGE)
+
+
+def test_a_page_of_descendants_loads_only_its_own_rows(desk, catalog, monkeypatch):
+    top = desk.put("/top")
+    children = [desk.attach(top, f"d{number}", "x") for number in range(6)]
+    family = [file.oid for file in (*children, *(desk.attach(child, "e", "y") for child in children))]
+    desk.attach(desk.put("/other"), "d", "x")
+    loaded, records = [], Sql.records
+
+    def counted(*arguments):
+        loaded.extend(found := records(*arguments))
+        return found
+
+    monkeypatch.setattr(Sql, "records", counted)
+    page = catalog.elements.descendants(top.oid, after=family[4], limit=2)
+    assert ([file.oid for file in page.items], page.next) == (family[5:7], family[6])
+    assert len(loaded) == 4  # The source, the page, and one more to tell that it is not the last.
+    assert [file.oid for file in catalog.elements.descendants(top.oid).items] == family
 
 
 def test_identical_bytes_change_nothing(desk):

@@ -6,9 +6,10 @@ import msgspec
 
 from enrichd import names
 from enrichd.catalog.ledger import Ledger
+from enrichd.catalog.storage.lineage import WITH_TREE
 from enrichd.catalog.storage.rows import (
     Row,
-    descendants_of,
+    as_hex,
     element_at,
     element_named,
     elements_by_oid,
@@ -85,8 +86,12 @@ class Elements:
     def descendants(self, oid: str, *, after: str | None = None, limit: int = 1000) -> Page[Element]:
         cursor = parse_cursor(after)
         with self._ledger.read() as sql:
-            found = descendants_of(sql, [element_named(sql, oid).oid])
-            rows = sorted((row for row in found if row.oid > cursor), key=lambda row: row.oid)[: limit + 1]
+            source = element_named(sql, oid).oid
+            oids = sql.column(
+                f"{WITH_TREE} SELECT oid FROM tree WHERE oid != ? AND oid > ? ORDER BY oid LIMIT ?",
+                *([source], source, cursor, limit + 1),
+            )
+            rows = elements_where(sql, "oid IN ? ORDER BY oid", oids)
             return paged(views(sql, Element, rows), limit, lambda last: last.oid)
 
     def lineage(self, oid: str) -> Page[Element]:
@@ -150,7 +155,7 @@ def _detail(sql: Sql, row: Row) -> ElementDetail:
     for dtype, oid in sql.rows(
         "SELECT dtype, oid FROM elements WHERE parent = ? ORDER BY dtype, ordinal, oid", row.oid
     ):
-        detail.derivatives.setdefault(dtype, []).append(f"{oid:016x}")
+        detail.derivatives.setdefault(dtype, []).append(as_hex(oid))
     detail.written = [
         Written(name, msgspec.json.decode(value), writer)
         for name, value, writer in sql.rows(

@@ -5,6 +5,7 @@ from typing import Any
 
 from enrichd import names
 from enrichd.catalog.ledger import Ledger
+from enrichd.catalog.storage.lineage import WITH_TREE
 from enrichd.catalog.storage.rows import Row, as_hex, element_named, elements_where, parse_cursor, parse_tick
 from enrichd.catalog.storage.sql import Sql
 from enrichd.catalog.views import paged, views
@@ -72,16 +73,13 @@ class Graph:
         """The mentions of an entity, or those in a file and in the texts derived from it."""
         with self._ledger.read() as sql:
             row = element_named(sql, oid)
-            place = (
-                "entity = ?"
+            place, key = (
+                ("entity = ?", row.oid)
                 if row.kind == "entity"
-                else (
-                    "oid IN (WITH RECURSIVE tree(oid) AS (SELECT CAST(? AS BIGINT) UNION ALL "
-                    "SELECT e.oid FROM elements e JOIN tree ON e.parent = tree.oid) SELECT oid FROM tree)"
-                )
+                else (f"oid IN ({WITH_TREE} SELECT oid FROM tree)", [row.oid])
             )
             found = _mentions(
-                sql, f"{place} AND id > ? ORDER BY id LIMIT ?", row.oid, parse_cursor(after), limit + 1
+                sql, f"{place} AND id > ? ORDER BY id LIMIT ?", key, parse_cursor(after), limit + 1
             )
             return paged(found, limit, lambda last: last.id)
 

@@ -10,6 +10,7 @@ from typing import Any
 from enrichd.catalog import terms
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.storage import fulltext
+from enrichd.catalog.storage.lineage import WITH_TREE
 from enrichd.catalog.storage.rows import PERSON, as_hex, elements_by_oid
 from enrichd.catalog.storage.sql import Sql, starting_with, to_json
 from enrichd.catalog.views import thumbnails, views
@@ -144,12 +145,7 @@ def _sample(sql: Sql, phrase: str) -> list[int]:
 
 
 def _passages_under(sql: Sql, roots: list[int]) -> list[int]:
-    return sql.column(
-        "WITH RECURSIVE tree(oid) AS (SELECT oid FROM elements WHERE oid IN ? "
-        "UNION ALL SELECT e.oid FROM tree JOIN elements e ON e.parent = tree.oid) "
-        "SELECT p.id FROM tree JOIN passages p ON p.oid = tree.oid",
-        roots,
-    )
+    return sql.column(f"{WITH_TREE} SELECT p.id FROM tree JOIN passages p ON p.oid = tree.oid", roots)
 
 
 def matches(sql: Sql, phrases: Sequence[str], roots: list[int]) -> dict[int, list[Match]]:
