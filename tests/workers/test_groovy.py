@@ -1,3 +1,5 @@
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,34 @@ def test_the_manuals_script_marks_order_numbers():
         ("ORD-4", 1),
         ("ORD-17", 0),
     ]
+
+
+@pytest.mark.parametrize("ending", ["", "data.reject('No')", "Runtime.runtime.halt(1)"])
+def test_a_scripts_temporary_files_go_with_its_task_but_those_of_its_loading_stay(run, tmp_path, ending):
+    names = tmp_path / "names"
+    with suppress(Unprocessable, RuntimeError):
+        run(
+            f"""
+            def folder = File.createTempDir()
+            new File(folder, 'inner').text = data.text
+            folder.setReadOnly()
+            def made = [library, File.createTempFile('copy', null), folder, ['mktemp'].execute().text.trim()]
+            new File('{names}').text = made.join('\\n')
+            {ending}
+            """,
+            top="library = File.createTempFile('library', null)\n",
+        )
+    library, *made = map(Path, names.read_text().splitlines())
+    assert library.exists()
+    assert [file.exists() for file in made] == [False] * 3
+
+
+def test_the_jvms_temporary_files_lie_in_the_folder_that_the_runtime_removes(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = "def isHandled(e, p) { true }\ndef execute(s, d) { d.set('at', File.createTempDir().path) }"
+    worker = configured(Groovy, {"script": script, "heapMegabytes": 96}, {})
+    worker.prepare()
+    try:
+        assert Path(run_worker(worker, "Hello").properties["at"]).is_relative_to(tmp_path)
+    finally:
+        worker.jvm.stop()

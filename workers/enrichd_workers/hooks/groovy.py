@@ -40,6 +40,7 @@ class Groovy(Worker):
         self._command = jvm.command(
             self.config.groovy_home, self.config.class_path, self.config.heap_megabytes
         )
+        self._temporary = jvm.TemporaryFiles()
         self._start()
         self._refresh()
 
@@ -48,7 +49,8 @@ class Groovy(Worker):
             self._start()
         if time.monotonic() >= self._next_refresh:
             self._refresh()
-        self._accepting: list[str] = self._request({"ask": plain(element), "property": property})
+        with self._temporary.removed_after():
+            self._accepting: list[str] = self._request({"ask": plain(element), "property": property})
         return bool(self._accepting)
 
     def execute(self, work: Work) -> None:
@@ -59,11 +61,12 @@ class Groovy(Worker):
             "message": work.message,
             "idempotencyKey": work.idempotency_key,
         }
-        for script in self._accepting:
-            self._request({"execute": script, "data": data}, _Calls(work))
+        with self._temporary.removed_after():
+            for script in self._accepting:
+                self._request({"execute": script, "data": data}, _Calls(work))
 
     def _start(self) -> None:
-        self.jvm = jvm.Jvm(self._command)
+        self.jvm = jvm.Jvm(self._command, self._temporary.folder)
         self._loaded: dict[str, str] = {}
         self._next_refresh = 0.0
 
@@ -74,6 +77,7 @@ class Groovy(Worker):
             except (ScriptError, Unprocessable) as error:
                 raise InvalidInput(str(error)) from None
             self._loaded = sources
+            self._temporary.keep()
         self._next_refresh = time.monotonic() + self.config.refresh_interval_ms / 1000
 
     def _sources(self) -> dict[str, str]:

@@ -4,7 +4,10 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from enrichd import EnrichdError
@@ -53,14 +56,43 @@ def _libraries(groovy_home: Path | None) -> Path:
     )
 
 
+class TemporaryFiles:
+    """A JVM's temporary folder is fixed when it starts, so it cannot be that of each task in turn."""
+
+    def __init__(self) -> None:
+        self._owner = TemporaryDirectory(prefix="jvm-")
+        self.folder = Path(self._owner.name)
+        self._kept: set[Path] = set()
+
+    def keep(self) -> None:
+        """Spares what is there now, such as a library that a script unpacked as it was loaded."""
+        self._kept = set(self.folder.iterdir())
+
+    @contextmanager
+    def removed_after(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if left := set(self.folder.iterdir()) - self._kept:
+                with TemporaryDirectory(dir=self.folder) as going:  # It removes read-only trees too.
+                    for entry in left:
+                        if entry.is_dir() and not entry.is_symlink():
+                            entry.chmod(0o700)  # Moving a folder writes to it.
+                        entry.rename(Path(going, entry.name))
+
+
 class Jvm:
     """It ends when its input closes, so it does not outlive this process."""
 
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], temporary: Path) -> None:
         # File names are decoded by the locale, which a container often leaves unset.
-        environment = {"LANG": "C.UTF-8"} | dict(os.environ)
+        environment = {"LANG": "C.UTF-8"} | dict(os.environ) | {"TMPDIR": str(temporary)}
+        java, *arguments = command
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+            [java, f"-Djava.io.tmpdir={temporary}", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
         )
 
     @property
