@@ -126,6 +126,11 @@ def test_a_page_gives_all_that_it_shows_and_nothing_else():
     assert result.properties == {"title": "Café", "author": "Ada"}
 
 
+def test_a_drawings_labels_and_a_pictures_description_stay_apart_from_their_neighbours():
+    page = '<svg><title>a</title><text>b</text></svg>c<img alt>d<img>e<IMG ALT="f">g'
+    assert text_of(page.encode(), "a.html") == "a b c de f g"
+
+
 @pytest.mark.parametrize("tag", ["p", "center", "dialog", "marquee", "textarea"])
 def test_words_in_neighbouring_boxes_stay_apart(tag):
     page = f"one<{tag}> two \t&nbsp;\r\n words </{tag}><{tag}>three</{tag}>four"

@@ -12,6 +12,8 @@ BLOCKS = (
     "figcaption,figure,footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,marquee,nav,ol,option,p,pre,"
     "section,summary,table,textarea,tr,ul"
 )
+_BLOCK_TAGS = frozenset(BLOCKS.split(","))
+_CELL_TAGS = frozenset(["td", "th", "label", "text", "title"])
 _BREAK = "\x1e"  # Stands for a line end while the source's own white space is collapsed.
 _SPACES = re.compile("  +")
 
@@ -22,13 +24,15 @@ def read_html(markup: str) -> Document:
     document = Document(title=title.text() if title else None)
     document.author = author.attributes.get("content") if author else None
     page.strip_tags(UNSEEN)
-    for image in page.css("img[alt]"):
-        image.insert_after(f" {image.attributes['alt'] or ''} ")
-    for cell in page.css("td,th,label,text,title"):
-        cell.insert_after(" ")
-    for block in page.css(BLOCKS):
-        block.insert_before(_BREAK)
-        block.insert_after(_BREAK)
+    for element in page.css("*"):  # A selector for many tags tries each of them on every element.
+        tag = element.tag
+        if tag in _BLOCK_TAGS:
+            element.insert_before(_BREAK)
+            element.insert_after(_BREAK)
+        elif tag in _CELL_TAGS:
+            element.insert_after(" ")
+        elif tag == "img" and "alt" in element.attrs:
+            element.insert_after(f" {element.attrs['alt'] or ''} ")
     shown = f"{document.title or ''}{_BREAK}{page.root.text() if page.root else ''}"
     for space in "\t\n\f\r\xa0":  # Many times faster than splitting the page into words.
         shown = shown.replace(space, " ")
