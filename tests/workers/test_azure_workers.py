@@ -49,7 +49,10 @@ def test_pictures_outside_the_services_limits_are_fitted(azure, worker, size):
 
 
 @both
-@pytest.mark.parametrize(("headers", "seconds"), [({"Retry-After": "37"}, 37), ({}, 10)])
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [({"Retry-After": "37"}, 37), ({"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, 3600), ({}, 10)],
+)
 def test_throttling_postpones_the_task(azure, worker, headers, seconds):
     azure.script = [(429, headers)]
     with pytest.raises(RetryLater) as raised:

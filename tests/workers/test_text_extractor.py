@@ -89,6 +89,11 @@ def test_utf8_that_was_cut_inside_a_letter_is_still_utf8():
     assert text_of((SPANISH + "ñ").encode()[:-1], "a.txt") == SPANISH + "\ufffd"
 
 
+def test_one_stray_byte_does_not_garble_the_rest_of_a_utf8_text():
+    half = SPANISH * 20
+    assert text_of(half.encode() + b"\xe9" + half.encode(), "a.txt") == f"{half}\ufffd{half}"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_accents_after_megabytes_of_ascii_are_read(encoding):
     text = "GET /index 200\n" * 100_000 + SPANISH

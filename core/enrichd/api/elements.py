@@ -15,7 +15,7 @@ from litestar.params import (
 
 from enrichd.access import ADMIN, READ
 from enrichd.api.common import After, AnyRequest, Desks, Limit, raw_tail
-from enrichd.catalog.search import Filters
+from enrichd.catalog.search import Filters, property_pairs
 from enrichd.errors import InvalidInput
 from enrichd.wire import Page
 from enrichd.wire.elements import Element, ElementDetail, Kind, Mention, NewElement, Resolution
@@ -128,10 +128,8 @@ def search(
     limit: Limit = 20,
 ) -> Page[Hit]:
     """Originals and entities, best first, each with the matches that led to it."""
-    if any("=" not in pair for pair in property or ()):
-        raise InvalidInput("Write a property filter as name=value, such as property=language=es.")
-    wanted = [pair.partition("=")[::2] for pair in property or ()]
-    return catalog.search.find(q, Filters(type, path, concept, wanted), after=after, limit=limit)
+    filters = Filters(type, path, concept, property_pairs(property or ()))
+    return catalog.search.find(q, filters, after=after, limit=limit)
 
 
 @get("/folders", guards=READ, sync_to_thread=True)

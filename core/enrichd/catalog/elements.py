@@ -1,6 +1,6 @@
 """The desk for reading elements: one by one, by folder, and along their lineage."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -50,10 +50,7 @@ class Elements:
         """Those of the elements that exist, with their thumbnails."""
         with self._ledger.read() as sql:
             rows = elements_by_oid(sql, {parse_tick(oid, "oid") for oid in oids})
-            hits, pictures = views(sql, Hit, [*rows.values()]), thumbnails(sql, rows)
-        for oid, hit in zip(rows, hits, strict=True):
-            hit.thumbnail = pictures.get(oid)
-        return {hit.oid: hit for hit in hits}
+            return {hit.oid: hit for hit in hits_of(sql, [*rows.values()])}
 
     def list(
         self,
@@ -122,10 +119,7 @@ class Elements:
                 else:
                     rows += found
                 position = prefix + name + ("0" if slash else "\x01")  # "0" is the character after "/".
-            files, pictures = views(sql, Hit, rows), thumbnails(sql, (row.oid for row in rows))
-        for row, file in zip(rows, files, strict=True):
-            file.thumbnail = pictures.get(row.oid)
-        return Listing(folders, files, position or None)
+            return Listing(folders, hits_of(sql, rows), position or None)
 
     def summary(self, prefix: str = "/") -> Summary:
         bounds = starting_with(prefix or "/")
@@ -147,6 +141,14 @@ class Elements:
             by_dtype=dict(derived),
             without_text={mime_type: int(silent) for mime_type, _, _, silent in originals if silent},
         )
+
+
+def hits_of(sql: Sql, rows: Sequence[Row]) -> list[Hit]:
+    """The elements' views, with their thumbnails."""
+    hits, pictures = views(sql, Hit, rows), thumbnails(sql, (row.oid for row in rows))
+    for row, hit in zip(rows, hits, strict=True):
+        hit.thumbnail = pictures.get(row.oid)
+    return hits
 
 
 def _detail(sql: Sql, row: Row) -> ElementDetail:

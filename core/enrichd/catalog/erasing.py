@@ -79,9 +79,8 @@ def _remove(tx: Transaction, key: int, oids: list[int]) -> None:
     for task in tasks_where(tx.sql, "oid IN ?", set(written_on) - tx.removed):
         if task.state == "pending":
             tasks.again(tx, task)
-    for task in tasks_where(
-        tx.sql, "oid IN ?", oids
-    ):  # Only news of deletions is left, and it must lose its names.
+    # Only news of deletions is left, and it must lose its names.
+    for task in tasks_where(tx.sql, "oid IN ?", oids):
         if task.worker not in tx.roster.members:
             tasks.drop(tx, [task])
             continue

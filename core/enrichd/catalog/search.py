@@ -3,17 +3,17 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from enrichd.catalog import terms
+from enrichd.catalog.elements import hits_of
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.storage import fulltext
 from enrichd.catalog.storage.lineage import WITH_TREE
 from enrichd.catalog.storage.rows import PERSON, as_hex, elements_by_oid
 from enrichd.catalog.storage.sql import Sql, starting_with, to_json
-from enrichd.catalog.views import thumbnails, views
 from enrichd.catalog.writes import index
 from enrichd.errors import InvalidInput
 from enrichd.wire import Page
@@ -68,6 +68,14 @@ class Filters:
         return "".join(f" AND {part}" for part in parts), values
 
 
+def property_pairs(filters: Iterable[str]) -> list[tuple[str, str]]:
+    """Reads filters as a URL has them: `name=value`."""
+    parts = [text.partition("=") for text in filters]
+    if not all(equals for _, equals, _ in parts):
+        raise InvalidInput("Write a property filter as name=value, such as language=es.")
+    return [(name, value) for name, _, value in parts]
+
+
 class Search:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -86,10 +94,9 @@ class Search:
                 ranked = [] if query.strip() else _newest(sql, filters, limit + 1, offset)
             scores = dict(ranked[:limit])
             rows = elements_by_oid(sql, scores)
-            hits = views(sql, Hit, [rows[oid] for oid in scores])
-            found, pictures = matches(sql, phrases, list(scores)), thumbnails(sql, scores)
+            hits, found = hits_of(sql, [rows[oid] for oid in scores]), matches(sql, phrases, list(scores))
         for (oid, score), hit in zip(scores.items(), hits, strict=True):
-            hit.score, hit.matches, hit.thumbnail = float(score), found.get(oid, []), pictures.get(oid)
+            hit.score, hit.matches = float(score), found.get(oid, [])
         return Page(hits, str(offset + limit) if len(ranked) > limit else None)
 
 

@@ -238,9 +238,8 @@ def rm(target: Target, paths: tuple[str, ...], as_json: bool) -> None:
 
     with target.connect() as client:
         elements = {it.oid: it for it in (element_named(client, path) for path in paths)}
-        for oid in sorted(
-            elements, reverse=True
-        ):  # Derived files are younger, and would go with their source.
+        # Derived files are younger, and would go with their source.
+        for oid in sorted(elements, reverse=True):
             client.elements.delete(oid)
             if not as_json:
                 say(f"Removed {elements[oid].path or elements[oid].name}.")

@@ -4,9 +4,8 @@ from litestar import get
 from litestar.params import FromQuery
 
 from enrichd import names
-from enrichd.catalog.search import Filters
+from enrichd.catalog.search import Filters, property_pairs
 from enrichd.console.pages import Desks, Html, Visit, page
-from enrichd.errors import InvalidInput
 
 _RESULTS = 20
 _TILES = 60
@@ -25,10 +24,8 @@ def search(
 ) -> Html:
     """With no words, the newest files."""
     pairs = [pair for pair in property or () if pair]
-    if not all("=" in pair for pair in pairs):
-        raise InvalidInput("Write a property filter as name=value, such as language=es.")
     path = path and f"/{path.strip('/')}"
-    filters = Filters(type.strip(), path, concept, [pair.partition("=")[::2] for pair in pairs])
+    filters = Filters(type.strip(), path, concept, property_pairs(pairs))
     step = _RESULTS if (q := q.strip()) else _TILES
     found = catalog.search.find(q, filters, after=after, limit=step)
     chosen = {"type": type, "path": path, "concept": concept, "property": pairs}

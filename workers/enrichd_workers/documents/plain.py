@@ -29,7 +29,7 @@ def _encoding(stream: BinaryIO, charset: str | None) -> str:
 
 
 def _is_utf8(piece: bytes) -> bool:
-    """Forgives a few broken characters among many good ones, as in a file that was cut short."""
+    """Forgives a few broken characters among many good ones. chardet would take one for another encoding."""
     if 0 in piece and piece.strip(b"\0").count(0) > len(piece) // 100:  # UTF-16
         return False
     if 0x1B in piece and b"\x1b$B" in piece:  # ISO-2022-JP

@@ -32,7 +32,7 @@ class Sender:
             return answer
         reason, wait = f"{self._peer} answered {status}", response.headers.get("Retry-After")
         if status == 429 or (status == 503 and wait):
-            raise RetryLater(f"{reason}, and asks for fewer requests.", seconds=_seconds(wait))
+            raise RetryLater(f"{reason}, and asks for fewer requests.", seconds=seconds_to_wait(wait))
         if status >= 500 or status in (408, 425):
             raise ConnectionError(f"{reason}. Look in its log.")
         remedy = "credentials" if status in (401, 403) else "final URL" if status < 400 else "URL and request"
@@ -49,8 +49,9 @@ def checked_url(url: str) -> str:
     raise ValueError("Write a URL that starts with http:// or https:// and a host")
 
 
-def _seconds(retry_after: str | None) -> float:
+def seconds_to_wait(retry_after: str | None, default: float = _DEFAULT_WAIT_SECONDS) -> float:
+    """Reads a `Retry-After` header, which holds seconds or a date."""
     try:
         return min(max(urllib3.Retry().parse_retry_after(retry_after or ""), 1), _LONGEST_WAIT_SECONDS)
     except InvalidHeader:
-        return _DEFAULT_WAIT_SECONDS
+        return default

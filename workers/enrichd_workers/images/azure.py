@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, HttpUrl, SecretStr
 
 from enrichd import EnrichdError, Handles, RetryLater, Unprocessable, Work, Worker
 from enrichd_workers.documents.reading import derive_text
+from enrichd_workers.hooks.http import seconds_to_wait
 from enrichd_workers.images.loading import PICTURE_TYPES, as_jpeg, load_picture
 from enrichd_workers.images.pages import SCAN_TYPES, pages_to_read
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _LONGEST_FOR_TEXT, _QUALITY = 4096, 90
 _LONGEST_FOR_TAGS = 1024
 _SHORTEST = 51
-_DEFAULT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 10, 3600
+_DEFAULT_WAIT_SECONDS = 10
 
 
 class _Connection(BaseModel):
@@ -116,8 +117,7 @@ def _explained(error: Any) -> Exception:
     status = error.status_code or 0
     code = (error.error.innererror.get("code") or error.error.code) if error.error else None
     if status == 429:
-        asked = error.response.headers.get("Retry-After", "")
-        seconds = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else _DEFAULT_WAIT_SECONDS
+        seconds = seconds_to_wait(error.response.headers.get("Retry-After"), _DEFAULT_WAIT_SECONDS)
         return RetryLater("Azure is throttling requests.", seconds=seconds)
     if status in (401, 403, 404) or 300 <= status < 400:
         return Unprocessable(

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from enrichd_workers.media import picture
 from enrichd_workers.media.probe import Audio, Video
 
-_UNTIMED = (
-    "avi",
-    "h264",
-)  # These do not say when to show each frame, so a copy would play them out of order.
+# These do not say when to show each frame, so a copy would play them out of order.
+_UNTIMED = ("avi", "h264")
 
 
 @dataclass(frozen=True)

@@ -117,9 +117,8 @@ def orphans(ledger: Ledger) -> Iterator[str]:
     for keys in ledger.blobs.keys():  # noqa: SIM118
         with ledger.read() as sql:
             unknown = sweep.unaccounted(sql, keys)
-        yield from (
-            key for key in unknown if ledger.blobs.size(key) is not None
-        )  # Or swept since the listing.
+        # Some were swept since the listing.
+        yield from (key for key in unknown if ledger.blobs.size(key) is not None)
 
 
 def _still(ledger: Ledger, faults: dict[Blob, str]) -> dict[Blob, str]:

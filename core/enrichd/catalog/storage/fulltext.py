@@ -35,9 +35,8 @@ def matching(sql: Sql, phrase: str, among: list[int] | None, *, scored: bool) ->
     if sql.postgres:
         score, key, values = "ts_rank(p.vector, query, 1)", "p.id", [phrase]
         source = "passages p, plainto_tsquery('simple', ?) query WHERE p.vector @@ query"
-        if _SEVERAL_LEXEMES.search(
-            phrase
-        ):  # A vector keeps 256 positions of each, so the text tells their order.
+        # A vector keeps only 256 positions of each lexeme, so the text has to tell their order.
+        if _SEVERAL_LEXEMES.search(phrase):
             source += " AND p.terms ~ ?"
             values.append(f"(^| ){phrase.replace(' ', '[ |]+')}( |$)")
     else:
