@@ -2,7 +2,9 @@
 
 import asyncio
 import uuid
+from dataclasses import dataclass
 
+import nats
 import pytest
 
 from enrichd.queue import PULL_BYTES
@@ -11,6 +13,17 @@ from enrichd.queue.nats import NatsQueue, NatsSettings
 from support.nats import NatsServer
 
 LIVE, BULK, PIPE = "work.a.live", "work.a.bulk", "pipe.out"
+
+
+@dataclass
+class Told:
+    channel: str
+    number: int
+    encoded: bool = False
+
+    def encode(self):
+        self.encoded = True
+        return b"%d" % self.number
 
 
 @pytest.fixture(scope="module")
@@ -133,5 +146,31 @@ async def test_remove_takes_one_channel_away(queue):
 
 async def test_announcements_are_not_stored(queue):
     before = await queue.publish(LIVE, [b"1"])
-    await queue.announce([("changes.created", b"{}")])
+    await queue.announce([Told("changes.created", 1)])
     assert await queue.publish(LIVE, [b"2"]) == before + 1
+
+
+async def test_a_flood_of_announcements_reaches_its_listeners_in_order_and_is_made_for_no_one_else(server):
+    queue = await NatsQueue.connect(NatsSettings(server.url, "flood"))
+    news = [
+        Told(f"changes.{('created', 'deleted', 'property')[number % 3]}", number) for number in range(600)
+    ]
+    async with await nats.connect(server.url) as client:
+        heard = []
+
+        async def note(message):
+            heard.append(int(message.data))
+
+        await queue.announce(news)
+        assert [each.number for each in news if each.encoded] == [0, 1, 2]
+        for subjects, expected in ("changes.deleted", range(1, 600, 3)), ("changes.*", range(600)):
+            subscription = await client.subscribe(f"enrichd.flood.{subjects}", cb=note)
+            await client.flush()
+            await queue.announce(news)
+            async with asyncio.timeout(20):
+                while len(heard) < len(expected):
+                    await asyncio.sleep(0.01)
+            assert heard == list(expected)
+            await subscription.unsubscribe()
+            heard.clear()
+    await queue.close()

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import signal
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import nats
@@ -202,6 +204,61 @@ def test_live_work_waits_for_one_task_of_a_bulk_backlog(fleet):
     (fleet.folder / "release").touch()
     eventually(lambda: len(diary(fleet.folder)) > 1)
     assert diary(fleet.folder)[:2] == ["hang-0", "live"]
+
+
+def bundled_backlog(fleet, names):
+    """Queues the files, with no replica left, for a worker whose tasks have so far been very quick."""
+    put(fleet, *names)
+    fleet.declare("quick", suspend=True, max_attempts=2)
+    registering = replica(fleet, name="quick")
+    fleet.until("quick", lambda worker: worker.backlog == len(names))
+    registering.terminate()
+    with closing(sqlite3.connect(fleet.data / "catalog.db", timeout=30)) as database, database:
+        database.execute("UPDATE tallies SET seconds = 0")
+    fleet.declare("quick", max_attempts=2)
+    depth = eventually(lambda: with_nats(fleet, lambda queue: queue.depth("work.quick.bulk")).waiting)
+    assert depth < len(names) / 10
+
+
+def test_a_task_that_hangs_holds_up_no_other_of_its_bundle(fleet):
+    bundled_backlog(fleet, names := [*numbered(5, "early"), "hang", *numbered(154)])
+    fleet.catalog.restart()
+    replica(fleet, name="quick", concurrency=1)
+    helper_pid(fleet.folder)
+    replica(fleet, name="quick")
+    fleet.until("quick", lambda worker: worker.done == len(names) - 1)
+    (fleet.folder / "release").touch()
+    fleet.drained("quick")
+    assert runs(fleet.folder) == Counter(names)
+    assert_stored_once(fleet, names)
+
+
+def test_a_task_that_kills_the_pod_fails_alone_in_its_bundle(fleet):
+    bundled_backlog(fleet, names := [*numbered(5, "early"), "kill-the-pod", *numbered(154)])
+    pod = replica(fleet, name="quick")
+
+    def ended():
+        if not pod.running:
+            pod.start()
+        return not fleet.client.workers.get("quick").backlog
+
+    eventually(ended, 90)
+    assert list(failures(fleet)) == ["kill-the-pod"]
+    assert_stored_once(fleet, [name for name in names if name != "kill-the-pod"])
+
+
+def test_erasing_one_file_of_a_bundle_removes_its_name_and_loses_no_other(fleet):
+    bundled_backlog(fleet, ["first", "zanzibar", *numbered(158)])
+    plan = fleet.client.erasures.plan(oids=[fleet.client.elements.at("/zanzibar").oid])
+    assert fleet.client.erasures.confirm(plan.id, wait=60).state == "done"
+
+    async def messages(queue):
+        return b"".join([each.data async for each in queue.walk("work.quick.bulk")])
+
+    assert b"zanzibar" not in with_nats(fleet, messages)
+    replica(fleet, name="quick")
+    fleet.drained("quick")
+    assert runs(fleet.folder) == Counter(["first", *numbered(158)])
 
 
 def test_sigterm_finishes_the_running_task_and_repeats_nothing(fleet):

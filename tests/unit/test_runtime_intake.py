@@ -35,6 +35,10 @@ async def send(queue, channel, *numbers, attempts=0):
     await queue.publish(channel, [msgspec.json.encode(Task(n, n, "key", attempts=attempts)) for n in numbers])
 
 
+async def send_bundle(queue, *numbers):
+    await queue.publish(BULK, [msgspec.json.encode([Task(n, n, "key") for n in numbers])])
+
+
 async def next_chunk(intake):
     return intake.take() if await intake.fill() else []
 
@@ -80,7 +84,7 @@ async def test_what_may_have_run_before_runs_alone_and_suspects_one_at_a_time(qu
 async def test_its_own_hand_back_makes_no_suspects(queue, intake):
     await send(queue, BULK, 1, 2)
     await intake.fill()
-    await intake.share_spare(older_than=0)
+    await intake.share_spare(everything=True)
     assert (await queue.depth(BULK)).waiting == 2
     assert ids(await next_chunk(intake)) == [1, 2]
 
@@ -96,13 +100,61 @@ async def test_a_task_that_is_sent_again_while_it_is_held_runs_once(queue, intak
     assert await queue.last(BULK) is None
 
 
+async def test_a_bundle_is_acked_with_its_last_task(queue, intake):
+    await send_bundle(queue, 1, 2, 3)
+    chunk = await next_chunk(intake)
+    await intake.ack(chunk[:2])
+    assert (await queue.depth(BULK)).held == 1
+    await intake.ack(chunk[2:])
+    assert await queue.last(BULK) is None
+
+
+async def test_an_unstarted_bundle_goes_back_whole_and_the_rest_of_another_is_postponed(queue, intake):
+    await send_bundle(queue, 1, 2, 3)
+    await send_bundle(queue, 4, 5)
+    intake.put_back((await next_chunk(intake))[1:])
+    assert ids(await intake.share_spare(everything=True)) == [2, 3]
+    assert ids(await next_chunk(intake)) == [4, 5]
+
+
+async def test_the_suspects_of_a_bundle_are_never_cleared_by_postponing(queue, intake):
+    await send_bundle(queue, 1, 2, 3)
+    await queue.hand_back(await queue.pull(BULK, 1))
+    first = await next_chunk(intake)
+    assert await intake.share_spare(everything=True) == []
+    await intake.ack(first)
+    assert [ids(await next_chunk(intake)) for _ in range(3)] == [[1], [2], [3]]
+
+
+async def test_no_order_of_events_loses_a_bundled_task_or_strands_its_message(queue, intake):
+    chance, sent, ended = random.Random(11), 0, set()
+    for _ in range(1500):
+        if chance.random() < 0.2:
+            await send_bundle(queue, *range(sent, sent := sent + chance.randint(1, 9)))
+        if chance.random() < 0.1:
+            postponed = await intake.share_spare(everything=True)
+            ended |= set(ids(postponed))
+            await intake.ack(postponed)
+        if (await queue.last(BULK)) and (chunk := await next_chunk(intake)):
+            cut = chance.randint(0, len(chunk))
+            ended |= set(ids(chunk[:cut]))
+            await intake.ack(chunk[:cut])
+            await intake.hand_back(chunk[cut:]) if chance.random() < 0.1 else intake.put_back(chunk[cut:])
+            intake.paced(cut, chance.random() / 10)
+    while chunk := await next_chunk(intake):
+        ended |= set(ids(chunk))
+        await intake.ack(chunk)
+    assert ended == set(range(sent))
+    assert await queue.last(BULK) is None
+
+
 async def test_no_order_of_events_loses_a_task_or_runs_it_twice(queue, intake):
     chance, sent, ran = random.Random(7), 0, []
     for _ in range(1500):
         if chance.random() < 0.3:
             await send(queue, chance.choice([LIVE, BULK]), *range(sent, sent := sent + chance.randint(1, 9)))
         if chance.random() < 0.1:
-            await intake.share_spare(older_than=0)
+            await intake.share_spare(everything=True)
         if len(ran) < sent and (chunk := await next_chunk(intake)):
             cut = chance.randint(0, len(chunk))
             ran += ids(chunk[:cut])
@@ -137,6 +189,33 @@ async def test_commits_are_joined_up_to_a_size_and_then_acked(queue, intake):
     commits = await committed(intake, [([held], COMMIT_BYTES // 2) for held in await next_chunk(intake)])
     assert [[outcome.id for outcome in commit] for commit in commits] == [[1, 2], [3]]
     assert await queue.last(BULK) is None
+
+
+@pytest.mark.parametrize(
+    ("lane", "seconds", "expected"),
+    [
+        pytest.param(BULK, 0.01, [[1, 2]], id="quick bulk tasks gather"),
+        pytest.param(BULK, 5, [[1], [2]], id="a long task's work is not put at risk"),
+        pytest.param(LIVE, 0.01, [[1], [2]], id="live work never waits"),
+    ],
+)
+async def test_what_waits_for_a_shared_commit(queue, intake, monkeypatch, lane, seconds, expected):
+    monkeypatch.setattr("enrichd.runtime.committer._LINGER_SECONDS", 5)
+    commits = []
+
+    async def commit(outcomes):
+        commits.append([outcome.id for outcome in outcomes])
+
+    await send(queue, lane, 1, 2)
+    chunk, committer = await next_chunk(intake), Committer(intake, commit)
+    running = asyncio.create_task(committer.run())
+    for held, has_backlog in zip(chunk, (True, False), strict=True):
+        intake.has_backlog = has_backlog
+        committer.add([(held, Outcome(held.task.id, held.task.run, seconds=seconds))])
+        for _ in range(10):
+            await asyncio.sleep(0)
+    running.cancel()
+    assert commits == expected
 
 
 async def test_an_outcome_that_the_catalog_refuses_fails_alone(queue, intake):

@@ -4,7 +4,6 @@ from collections import Counter
 
 from pydantic import ValidationError
 
-from enrichd import names
 from enrichd.catalog import backfill, scans, workers
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Member, Route
@@ -96,8 +95,10 @@ class WorkDesk:
             member = tx.roster.members.get(worker)
             states = outcomes.store(tx, member, commit, uploads) if member else []
             custody.discard_unused(tx, uploads)
-            if states:
-                _remember_time(tx, worker, [outcome.seconds for outcome in commit.outcomes])
+            # A task that was handed back unstarted says nothing of how long tasks take.
+            seconds = [each.seconds for each in commit.outcomes if each.seconds or each.state != "postponed"]
+            if states and seconds:
+                _remember_time(tx, worker, seconds)
         for state, count in Counter(states).items():
             self.outcomes[worker, "retried" if state == "delayed" else state] += count
         return _standing(member, commit.revision)
@@ -121,7 +122,7 @@ class WorkDesk:
     def small_contents(self, refs: list[str]) -> dict[str, bytes]:
         if len(refs) > MAX_SMALL_CONTENTS:
             raise InvalidInput(f"Ask for at most {MAX_SMALL_CONTENTS} contents at a time.")
-        return self._ledger.small_contents([names.storable(ref) for ref in refs])
+        return self._ledger.small_contents([ref for ref in refs if "\0" not in ref])
 
     def reserve(self, reservation: Reservation) -> list[str]:
         if not 1 <= reservation.count <= MAX_RESERVED_KEYS:

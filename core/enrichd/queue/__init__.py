@@ -39,6 +39,15 @@ class Queued:
     message_id: str | None
 
 
+class News(Protocol):
+    """A message of the live feed. It is encoded only if someone listens."""
+
+    @property
+    def channel(self) -> str: ...
+
+    def encode(self) -> bytes: ...
+
+
 class Feeder(Protocol):
     """The catalog's end."""
 
@@ -70,8 +79,8 @@ class Feeder(Protocol):
     async def delete(self, sequences: Sequence[int]) -> None:
         """Removes messages. Those that have already left are passed over."""
 
-    async def announce(self, messages: Sequence[tuple[str, bytes]]) -> None:
-        """Publishes each (`changes.<action>`, data) to whoever listens now, storing nothing."""
+    async def announce(self, news: Sequence[News]) -> None:
+        """Publishes to whoever listens now, storing nothing."""
 
 
 @dataclass(slots=True)

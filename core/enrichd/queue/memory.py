@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from enrichd.queue import PULL_BYTES, Delivery, Depth, Queued
+from enrichd.queue import PULL_BYTES, Delivery, Depth, News, Queued
 
 
 @dataclass
@@ -90,7 +90,7 @@ class MemoryQueue:
             for sequence in state.messages.keys() & sequences:
                 state.drop(sequence)
 
-    async def announce(self, messages: Sequence[tuple[str, bytes]]) -> None:
+    async def announce(self, news: Sequence[News]) -> None:
         """No one can listen here. The same changes are in `GET /notifications`."""
 
     async def pull(self, channel: str, count: int) -> list[Delivery]:

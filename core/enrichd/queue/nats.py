@@ -15,10 +15,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import msgspec
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from enrichd.errors import Unavailable
-from enrichd.queue import ACK_WAIT_SECONDS, PULL_BYTES, Delivery, Depth, Queued
+from enrichd.queue import ACK_WAIT_SECONDS, PULL_BYTES, Delivery, Depth, News, Queued
 from enrichd.queue.connection import WORKER_INBOX, Connection, NatsSettings
 
 __all__ = ["NatsQueue", "NatsSettings"]
@@ -27,6 +28,8 @@ _SECOND = 1_000_000_000
 _PULL_SECONDS = 2  # A pull on a missing consumer is never answered.
 _PIPE_ACK_WAIT_SECONDS = 30
 _CALLS_AT_ONCE = 256
+_WORTH_ASKING = 128  # This many announcements cost more than asking whether anyone listens.
+_NO_RESPONDERS = "503"
 _MESSAGE_ID = re.compile(rb"^Nats-Msg-Id: *(.*?)\r$", re.MULTILINE)
 
 # JetStream's error codes
@@ -69,7 +72,8 @@ class NatsQueue:
         self._stream = f"enrichd-{settings.namespace}"
         self._prefix = f"enrichd.{settings.namespace}."
         self._pulls: dict[str, _Pull] = {}
-        self._pull_numbers = itertools.count()
+        self._unheard: dict[str, bool] = {}
+        self._reply_numbers = itertools.count()
         self._connection = Connection(settings, inbox_prefix, self._receive, self._end_pulls)
 
     @classmethod
@@ -166,10 +170,26 @@ class NatsQueue:
         requests = [(subject, b'{"seq":%d}' % sequence, None) for sequence in sequences]
         await self._request_all(requests, absent=[_NO_STREAM, *_NO_MESSAGE])
 
-    async def announce(self, messages: Sequence[tuple[str, bytes]]) -> None:
+    async def announce(self, news: Sequence[News]) -> None:
+        heard: dict[str, bool] = {}
         with self._connection.client() as client:
-            for channel, data in messages:
-                await client.publish(self._prefix + channel, data)
+            for each in news:
+                channel = each.channel
+                if channel not in heard and len(news) >= _WORTH_ASKING:
+                    heard[channel] = await self._is_heard(client, self._prefix + channel, each.encode())
+                elif heard.get(channel, True):
+                    await client.publish(self._prefix + channel, each.encode())
+
+    async def _is_heard(self, client: Client, subject: str, data: bytes) -> bool:
+        """Publishes with a reply subject, where the server tells at once if no one has subscribed."""
+        reply = f"{self._connection.inbox}.{next(self._reply_numbers)}"
+        self._unheard[reply] = False
+        try:
+            await client.publish(subject, data, reply=reply)
+            await client.flush(_PULL_SECONDS)
+            return not self._unheard[reply]
+        finally:
+            del self._unheard[reply]
 
     async def pull(self, channel: str, count: int) -> list[Delivery]:
         request = {"batch": count, "no_wait": True, "max_bytes": PULL_BYTES}
@@ -201,7 +221,7 @@ class NatsQueue:
 
     async def _pull(self, channel: str, request: dict[str, int], seconds: float) -> list[Delivery]:
         subject = self._prefix + channel
-        pull = _Pull(request["batch"], f"{self._connection.inbox}.{next(self._pull_numbers)}")
+        pull = _Pull(request["batch"], f"{self._connection.inbox}.{next(self._reply_numbers)}")
         self._pulls[subject] = pull
         try:
             with self._connection.client() as client:
@@ -221,6 +241,8 @@ class NatsQueue:
     async def _receive(self, message: Msg) -> None:
         """A task arrives under its own subject, and a status, which ends a pull, under the pull's reply."""
         if not message.reply:
+            if message.subject in self._unheard and (message.headers or {}).get("Status") == _NO_RESPONDERS:
+                self._unheard[message.subject] = True
             for waiting in self._pulls.values():
                 if waiting.reply == message.subject:
                     waiting.ended.set()

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from enrichd.errors import EnrichdError
 from enrichd.logs import without_data
@@ -13,6 +15,8 @@ from enrichd.wire.tasks import Outcome
 log = logging.getLogger(__name__)
 
 COMMIT_BYTES = 8 * 1024 * 1024
+_LINGER_SECONDS = 0.4
+_QUICK_SECONDS = 0.1
 Ended = tuple[Held, Outcome]
 
 
@@ -26,11 +30,14 @@ class Committer:
         self.has_room = asyncio.Event()
         self.has_room.set()
         self.busy = False
+        self._urgent = False
 
     def add(self, ended: Sequence[Ended], size: int = 0) -> None:
         if ended:
             for held, outcome in ended:
                 outcome.started = held.started
+                if held.live or held.started or outcome.seconds > _QUICK_SECONDS:
+                    self._urgent = True
             self._waiting.append((ended, size))
             self._arrived.set()
             self.busy = True
@@ -39,10 +46,23 @@ class Committer:
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
+            await self._linger()
             self._arrived.clear()
             while self._waiting:
                 await self._store(self._next_commit())
             self.busy = False
+
+    async def _linger(self) -> None:
+        """While a bulk backlog lasts, quick tasks gather for a moment: a commit costs as much as several of them."""
+        end = time.monotonic() + _LINGER_SECONDS
+        while self._intake.has_backlog and self.has_room.is_set() and not self._urgent:
+            if time.monotonic() >= end:
+                break
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LINGER_SECONDS / 10):
+                    await self._arrived.wait()
+        self._urgent = False
 
     def _next_commit(self) -> list[Ended]:
         first, size = self._waiting.popleft()

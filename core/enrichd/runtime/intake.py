@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import math
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,13 +22,23 @@ MOST_TASKS = 512
 _SPARE_SECONDS = 1.0
 _REMEMBERED = 8 * MOST_TASKS
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.005, 0.25
-_TASKS = msgspec.json.Decoder(Task)
+_TASKS: msgspec.json.Decoder[Task | list[Task]] = msgspec.json.Decoder(Task | list[Task])
+
+
+@dataclass(slots=True, eq=False)
+class Parcel:
+    """A message, which is answered when the last of its tasks is released."""
+
+    delivery: Delivery
+    size: int
+    held: int
+    returned: bool = False
 
 
 @dataclass(slots=True, eq=False)
 class Held:
     task: Task
-    delivery: Delivery
+    parcel: Parcel
     live: bool
     since: float
     suspect: bool
@@ -53,7 +64,10 @@ class Intake:
         self._shared: dict[int, int] = {}
         """The delivery count of each run that was handed back unstarted. If it returns, it is no suspect."""
         self._count = 1
+        self._bundle_size = 1
         self._wait = _SHORTEST_WAIT
+        self.has_backlog = False
+        """Whether the last pull of bulk work got all that it asked for."""
         self.suspect_running = False
         """Suspects run one at a time, or one that kills the runtime would have the others charged too."""
 
@@ -103,22 +117,43 @@ class Intake:
         for held in reversed(unstarted):
             self._spare[held.live].appendleft(held)
 
-    async def share_spare(self, *, older_than: float = _SPARE_SECONDS) -> None:
-        """Hands back what has waited too long here, for another replica to run."""
-        moment = time.monotonic() - older_than
+    async def share_spare(self, *, everything: bool = False) -> list[Held]:
+        """Hands back what has waited too long here, for another replica to run.
+
+        Part of a message cannot go back to the queue, so such tasks are returned, for the caller to postpone.
+        Suspects among them stay if they can, as a new run would clear them of suspicion.
+        """
+        moment = math.inf if everything else time.monotonic() - _SPARE_SECONDS
         overdue = [held for spare in self._spare.values() for held in spare if held.since <= moment]
+        counts = Counter(held.parcel for held in overdue)
+        whole = {held for held in overdue if counts[held.parcel] == held.parcel.size}
+        postponed = [held for held in overdue if held not in whole and not held.suspect]
+        returned = [held for held in overdue if held in whole or (held.suspect and everything)]
+        leaving = {*postponed, *returned}
         for live, spare in self._spare.items():
-            self._spare[live] = deque(held for held in spare if held.since > moment)
+            self._spare[live] = deque(held for held in spare if held not in leaving)
         if len(self._shared) > _REMEMBERED:
             self._shared.clear()
-        self._shared |= {held.task.run: held.delivery.count for held in overdue if not held.suspect}
-        await self.hand_back(overdue)
+        self._shared |= {held.task.run: held.parcel.delivery.count for held in whole if not held.suspect}
+        await self.hand_back(returned)
+        return postponed
 
     async def ack(self, tasks: Iterable[Held]) -> None:
-        await self._release(tasks, self._consumer.ack)
+        ended = []
+        for held in tasks:
+            if self._held.pop((held.task.id, held.task.run), None):
+                held.parcel.held -= 1
+                if not held.parcel.held:
+                    ended.append(held.parcel)
+        if ended:
+            with suppress(Unavailable):  # Then they are delivered again, and the catalog knows what is done.
+                await self._consumer.ack([parcel.delivery for parcel in ended if not parcel.returned])
+                await self._consumer.hand_back([parcel.delivery for parcel in ended if parcel.returned])
 
-    async def hand_back(self, tasks: Iterable[Held]) -> None:
-        await self._release(tasks, self._consumer.hand_back)
+    async def hand_back(self, tasks: Sequence[Held]) -> None:
+        for held in tasks:
+            held.parcel.returned = True
+        await self.ack(tasks)
 
     async def hand_back_all(self) -> None:
         for spare in self._spare.values():
@@ -127,24 +162,17 @@ class Intake:
 
     async def keep(self, *, older_than: float) -> None:
         moment = time.monotonic() - older_than
-        if old := [held.delivery for held in self._held.values() if held.since <= moment]:
+        if old := {held.parcel for held in self._held.values() if held.since <= moment}:
             with suppress(Unavailable):
-                await self._consumer.keep(old)
-
-    async def _release(
-        self, tasks: Iterable[Held], answer: Callable[[Sequence[Delivery]], Awaitable[None]]
-    ) -> None:
-        deliveries = []
-        for held in tasks:
-            self._held.pop((held.task.id, held.task.run), None)
-            deliveries.append(held.delivery)
-        if deliveries:
-            with suppress(Unavailable):  # Then they are delivered again, and the catalog knows what is done.
-                await answer(deliveries)
+                await self._consumer.keep([parcel.delivery for parcel in old])
 
     async def _fill_lane(self, live: bool) -> bool:
         if not self._first(live) and len(self._spare[live]) < MOST_TASKS:
-            self._hold(await self._consumer.pull(self._channels[not live], self._count), live)
+            messages = self._count if live else math.ceil(self._count / self._bundle_size)
+            deliveries = await self._consumer.pull(self._channels[not live], messages)
+            self._hold(deliveries, live)
+            if not live:
+                self.has_backlog = len(deliveries) == messages
         return self._first(live) is not None
 
     def _first(self, live: bool) -> Held | None:
@@ -154,7 +182,7 @@ class Intake:
         now = time.monotonic()
         for delivery in deliveries:
             try:
-                task = _TASKS.decode(delivery.data)
+                decoded = _TASKS.decode(delivery.data)
             except msgspec.DecodeError:
                 # It stays queued: during an upgrade, a replica with a newer enrichd may be able to read it.
                 if delivery.count == 1:
@@ -162,9 +190,15 @@ class Intake:
                         "%s cannot read a task. Give it the catalog's version of enrichd.", self._worker
                     )
                 continue
-            if twin := self._held.get((task.id, task.run)):
-                twin.delivery = delivery  # The queue was rebuilt while we held it. Once is enough.
-            else:
-                suspect = delivery.count > 1 and delivery.count > self._shared.pop(task.run, 0) + 1
-                self._held[task.id, task.run] = held = Held(task, delivery, live, now, suspect)
-                self._spare[live].append(held)
+            tasks = decoded if isinstance(decoded, list) else [decoded]
+            parcel = Parcel(delivery, len(tasks), len(tasks))
+            if not live:
+                self._bundle_size = len(tasks) or 1
+            for task in tasks:
+                if twin := self._held.get((task.id, task.run)):
+                    twin.parcel.held -= 1  # The queue was rebuilt while we held it. Once is enough.
+                    twin.parcel = parcel
+                else:
+                    suspect = delivery.count > 1 and delivery.count > self._shared.pop(task.run, 0) + 1
+                    self._held[task.id, task.run] = held = Held(task, parcel, live, now, suspect)
+                    self._spare[live].append(held)

@@ -29,6 +29,7 @@ _REGISTER_SECONDS = 5.0
 _RELOAD_SECONDS = 5.0
 _LAST_COMMIT_SECONDS = 3.0
 _ABSENCE_SECONDS = 30.0
+_SHARED = "It had not started, and was handed back for any replica to run."
 
 
 async def load(pool: Pool, tenant: Tenant) -> Loaded:
@@ -84,7 +85,7 @@ class Supervisor:
         await self._intake.hand_back_all()
 
     async def _wind_down(self, grace: float) -> None:
-        await self._intake.share_spare(older_than=0)
+        self._postpone(await self._intake.share_spare(everything=True))
         await self._quiet(grace)
         for watch in self._watches:
             if watch.current:
@@ -185,6 +186,11 @@ class Supervisor:
             if outcome.state in ("failed", "retry"):  # The reason may quote content, so it is not logged.
                 log.info("%s: task %d ended with %s.", self.name, outcome.id, outcome.state)
 
+    def _postpone(self, unstarted: Sequence[Held]) -> None:
+        self._committer.add(
+            [(held, Outcome(held.task.id, held.task.run, "postponed", error=_SHARED)) for held in unstarted]
+        )
+
     async def _commit(self, outcomes: list[Outcome]) -> None:
         commit = Commit(self._registration.revision, outcomes, self._registration.version)
         self._note(await self._calls.patiently(self._calls.link.commit, self.name, commit))
@@ -201,9 +207,9 @@ class Supervisor:
         while True:
             await asyncio.sleep(_BEAT_SECONDS / 2)
             if self._stopping.done() or not self._active.is_set():
-                await self._intake.share_spare(older_than=0)
+                self._postpone(await self._intake.share_spare(everything=True))
             elif not self._awaits_child:
-                await self._intake.share_spare()
+                self._postpone(await self._intake.share_spare())
             await asyncio.sleep(_BEAT_SECONDS / 2)
             await self._intake.keep(older_than=_BEAT_SECONDS)
 

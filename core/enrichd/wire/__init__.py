@@ -11,7 +11,7 @@ class Message(msgspec.Struct, rename="camel"):
     """A document in which every field is written, for people and scripts to read."""
 
 
-class Lean(msgspec.Struct, rename="camel", omit_defaults=True):
+class Lean(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A document of the task loop, which leaves out fields that hold their default."""
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from enrichd.catalog.dispatch import messages, pipes
@@ -11,13 +12,12 @@ from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Roster
 from enrichd.catalog.storage import rows
 from enrichd.errors import Unavailable
-from enrichd.queue import Feeder, pipe_channel
+from enrichd.queue import Feeder, News, pipe_channel
 
 log = logging.getLogger(__name__)
 
 _AUDIT_SECONDS = 1.0
 _PIPE_SECONDS = 0.1
-_FEW = 64
 _CLUTTERED_PIPE = 4 * WINDOW  # Twice what its two lanes can have sent.
 _ANNOUNCED_AT_ONCE = 4096
 
@@ -28,7 +28,7 @@ class _Pass:
     clock: int
     pipes: set[str]
     refills: list[tuple[Lane, Refill]] = field(default_factory=list)
-    announcements: list[tuple[str, bytes]] = field(default_factory=list)
+    announcements: Sequence[News] = ()
 
 
 class Dispatcher:
@@ -68,11 +68,18 @@ class Dispatcher:
             return await self._feeder.epoch()
 
     async def scrub(self, channel: str | None = None) -> bool:
-        """Deletes the queued messages whose tasks are gone or have a newer run. Returns whether there were any."""
+        """Deletes the queued messages with a task that is gone or has a newer run. Returns whether there were any.
+
+        Other tasks of the same bundle are then lost, and the audit sends them again.
+        """
         if channel is None:
             await self.epoch()  # Whatever was read from SQL before now has been published.
             return any([await self.scrub(each) for each in await self._feeder.channels()])
-        walked = [(queued.sequence, messages.run_of(queued)) async for queued in self._feeder.walk(channel)]
+        walked = [
+            (queued.sequence, run)
+            async for queued in self._feeder.walk(channel)
+            for run in messages.runs_of(queued)
+        ]
 
         def stale() -> list[int]:
             with self._ledger.read() as sql:
@@ -82,7 +89,7 @@ class Dispatcher:
                         [run.id for _, run in walked],
                     )
                 )
-            return [sequence for sequence, run in walked if run.run not in current]
+            return sorted({sequence for sequence, run in walked if run.run not in current})
 
         sequences = await asyncio.to_thread(stale) if walked else []
         await self._feeder.delete(sequences)
@@ -123,15 +130,17 @@ class Dispatcher:
     def _collect(self) -> _Pass:
         with self._ledger.database.read_between_writes() as sql:
             clock, version = sql.row("SELECT clock, roster FROM meta")
-            busy = dict(sql.rows("SELECT worker, touched FROM tallies WHERE batch = 0 AND pending > 0"))
+            busy = sql.rows("SELECT worker, touched, seconds FROM tallies WHERE batch = 0 AND pending > 0")
             now = _Pass(self._ledger.roster(sql, version), clock, set())
-            for worker, touched in busy.items():
+            for worker, touched, seconds in busy:
                 member = now.roster.members.get(worker)
                 if worker.startswith(pipe_channel("")):
                     if now.roster.reader_of(worker.removeprefix(pipe_channel(""))) == worker:
                         now.pipes.add(worker)
                 elif member and member.takes_work and self._filled.get(worker) != touched:
                     lanes = self._lanes.get(worker, ())
+                    if lanes:
+                        lanes[1].seconds_each = None if member.side_effects else seconds
                     refills = ((lane, lane.next_refill(sql, self._budget())) for lane in lanes)
                     now.refills += [(lane, refill) for lane, refill in refills if refill]
                     if not any(lane.has_more for lane in lanes):
@@ -183,8 +192,7 @@ class Dispatcher:
             held[lane.worker] = held.get(lane.worker, 0) + depth.held
             if gone := lane.take_departed(depth):
                 departed.append((lane, gone))
-            # Replaced tasks leave their messages, which pile up while no one pulls.
-            if depth.waiting > 2 * lane.window + _FEW:
+            if lane.is_cluttered(depth):
                 await self.scrub(lane.channel)
 
         def lost() -> list[tuple[Lane, Refill]]:

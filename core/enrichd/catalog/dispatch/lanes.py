@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from enrichd.catalog.dispatch import messages
+from enrichd.catalog.dispatch.bundles import bundled
 from enrichd.catalog.storage.sql import Sql
 from enrichd.queue import Depth, Feeder, work_channel
 
@@ -10,6 +11,7 @@ WINDOW = 2048
 _WINDOW_BYTES = 8 * 1024**2
 _ALL_WINDOWS_BYTES = 128 * 1024**2  # Half of the stream: messages of replaced tasks need room too.
 _LARGEST_REFILL = 1024
+_FEW = 64
 _ANY_RUN = 2**62
 
 
@@ -24,12 +26,14 @@ class Sent(NamedTuple):
     after: int
     until: int
     sequence: int
+    tasks: int = 1
+    messages: int = 1
 
 
 class Refill(NamedTuple):
     after: int
     until: int
-    messages: list[bytes]
+    tasks: list[bytes]
 
 
 class Lane:
@@ -39,41 +43,53 @@ class Lane:
         self.channel = work_channel(worker, name)
         self.sent: list[Sent] = []
         self.has_more = False
-        self.window = WINDOW
+        self.seconds_each: float | None = None
+        """How long a task takes, in a lane whose tasks may be bundled."""
+        self._window = WINDOW
         self._cursor = 0
-        self._message_bytes = 1
+        self._task_bytes = 1
 
     async def open(self, feeder: Feeder, clock: int) -> None:
         """Takes what is already queued as sent, so that a restart of the catalog repeats no running task."""
         await feeder.ensure(self.channel)
         if last := await feeder.last(self.channel):
-            self._cursor = min(messages.run_of(last).run, clock)
+            self._cursor = min(messages.runs_of(last)[-1].run, clock)
             self.sent = [Sent(0, self._cursor, last.sequence)]
 
     def next_refill(self, sql: Sql, budget: int) -> Refill | None:
         """`budget` is the lane's share of the queue's memory, in bytes."""
         self.has_more = False
-        room = self.window = max(1, min(WINDOW, budget // self._message_bytes))
+        room = self._window = max(1, min(WINDOW, budget // self._task_bytes))
         if self.sent:
             room -= sql.value(
                 "SELECT count(*) FROM tasks WHERE state = 'pending' AND worker = ? AND lane = ? AND run <= ?",
                 *(self.worker, self.name, self._cursor),
             )
-        if room <= self.window // 8:  # Small refills cost more than they help.
+        if room <= self._window // 8:  # Small refills cost more than they help.
             return None
-        count, size = min(room, _LARGEST_REFILL), budget * room // self.window
+        count, size = min(room, _LARGEST_REFILL), budget * room // self._window
         batch, until = messages.pending(sql, self.worker, self.name, self._cursor, _ANY_RUN, count, size)
         if not batch:
             return None
         sent_bytes = sum(map(len, batch))
-        self._message_bytes = sent_bytes // len(batch)
+        self._task_bytes = sent_bytes // len(batch)
         self.has_more = len(batch) == count or sent_bytes >= size
         return Refill(self._cursor, until, batch)
 
     async def publish(self, feeder: Feeder, refill: Refill) -> None:
-        sequence = await feeder.publish(self.channel, refill.messages)
-        self.sent.append(Sent(refill.after, refill.until, sequence))
+        outgoing = bundled(refill.tasks, self.seconds_each)
+        sequence = await feeder.publish(self.channel, outgoing)
+        self.sent.append(Sent(refill.after, refill.until, sequence, len(refill.tasks), len(outgoing)))
         self._cursor = max(self._cursor, refill.until)
+
+    def is_cluttered(self, depth: Depth) -> bool:
+        """Replaced tasks leave their messages, which pile up while no one pulls. The newest are those that wait."""
+        tasks, unexplained = 0, depth.waiting
+        for sent in reversed(self.sent):
+            waiting = min(unexplained, sent.messages)
+            tasks += sent.tasks * waiting // sent.messages
+            unexplained -= waiting
+        return tasks + unexplained > 2 * self._window + _FEW
 
     def take_departed(self, depth: Depth) -> list[Sent]:
         """Forgets the refills whose messages have all left the queue, and returns them."""
@@ -99,7 +115,7 @@ class Lane:
 
 def _joined(sent: list[Sent]) -> list[tuple[int, int]]:
     ranges: list[tuple[int, int]] = []
-    for after, until, _ in sorted(sent):
+    for after, until, *_ in sorted(sent):
         if ranges and after <= ranges[-1][1]:
             ranges[-1] = ranges[-1][0], max(until, ranges[-1][1])
         else:

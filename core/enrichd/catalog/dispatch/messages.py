@@ -1,6 +1,7 @@
 """Pending tasks and changes, as the messages that go out."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from enrichd.catalog.storage.sql import Sql
 from enrichd.catalog.views import short_properties, view
 from enrichd.catalog.writes import tasks
 from enrichd.catalog.writes.notices import PipePayload
-from enrichd.queue import Queued
+from enrichd.queue import News, Queued
 from enrichd.wire.elements import Action, Announcement, Element, Kind
 from enrichd.wire.tasks import Run, ScanOrder, Task
 
@@ -33,12 +34,21 @@ class _Logged(msgspec.Struct, array_like=True, gc=False):
     kind: Kind
     mime_type: str | None
 
+    @property
+    def channel(self) -> str:
+        return f"changes.{self.action}"
+
+    def encode(self) -> bytes:
+        cursor, oid, tstamp = as_hex(self.id), as_hex(self.oid), as_hex(self.tstamp)
+        return _encode(Announcement(cursor, self.action, oid, tstamp, self.kind, self.mime_type))
+
 
 _LARGEST_WITH_PROPERTIES = 8 * 1024  # Keeps a full window's memory small.
 _SELECT = (
     f"SELECT {', '.join(_Pending.__struct_fields__)} FROM tasks "
     "WHERE state = 'pending' AND worker = ? AND lane = ? AND run > ? AND run <= ? ORDER BY run LIMIT ?"
 )
+_RUNS: msgspec.json.Decoder[Run | list[Run]] = msgspec.json.Decoder(Run | list[Run])
 _encode = msgspec.json.Encoder().encode
 
 
@@ -83,24 +93,21 @@ def _message(
     return message
 
 
-def run_of(queued: Queued) -> Run:
-    """Which run a queued message stands for. One that this catalog did not write stands for none."""
+def runs_of(queued: Queued) -> list[Run]:
+    """Which runs a queued message stands for. One that this catalog did not write stands for no real one."""
     try:
         if queued.message_id:
-            return Run(*map(int, queued.message_id.split(".")[:2]))
-        return msgspec.json.decode(queued.data, type=Run)
+            return [Run(*map(int, queued.message_id.split(".")[:2]))]
+        runs = _RUNS.decode(queued.data) or Run(0, 0)
     except (ValueError, TypeError):
-        return Run(0, 0)
+        return [Run(0, 0)]
+    return runs if isinstance(runs, list) else [runs]
 
 
-def announcements(sql: Sql, after: int, limit: int) -> tuple[list[tuple[str, bytes]], int]:
+def announcements(sql: Sql, after: int, limit: int) -> tuple[Sequence[News], int]:
     """The live feed's messages, which hold ids and types but no names, and the last one's cursor."""
     columns = ", ".join(_Logged.__struct_fields__)
     rows = sql.records(
         _Logged, f"SELECT {columns} FROM changes WHERE id > ? ORDER BY id LIMIT ?", after, limit
     )
-    told = (
-        Announcement(f"{c.id:016x}", c.action, f"{c.oid:016x}", f"{c.tstamp:016x}", c.kind, c.mime_type)
-        for c in rows
-    )
-    return [(f"changes.{each.action}", _encode(each)) for each in told], (rows[-1].id if rows else after)
+    return rows, (rows[-1].id if rows else after)

@@ -22,7 +22,7 @@ _SQLITE_SETTINGS = """
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 67108864;
 """
 # Task tables swing between empty and huge faster than statistics follow, and every hot query has its index.
@@ -39,12 +39,15 @@ _POSTGRES_LINK = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 15000,
 }
-_WRITER_CACHE_KIB = 48 * 1024
+_WRITER_CACHE_KIB = 16 * 1024
 # Advisory locks belong to a database, and each schema in it may hold a catalog.
 _DISPATCH_LOCK = f"{0x656E7269}, hashtext(current_schema())"
 _BACKUP_LOCK = f"{0x656E7262}, hashtext(current_schema())"
 _READ_ONLY = "25006"  # The SQLSTATE of a write to a server that a failover has demoted.
 _SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+# The driver searches at length for a way to adapt each None, unless it is given one. This one changes nothing.
+sqlite3.register_adapter(type(None), {None: None}.get)
 
 
 class Database:

@@ -27,7 +27,7 @@ def now() -> int:
 
 
 def as_hex(tick: int) -> str:
-    return f"{tick:016x}"
+    return tick.to_bytes(8).hex()
 
 
 def as_time(tick: int) -> datetime:

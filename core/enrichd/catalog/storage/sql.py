@@ -5,9 +5,10 @@ them through SQLAlchemy's expressions costs more than running them.
 """
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import iconcat
 from typing import Any, TypeVar
 
 import msgspec
@@ -25,7 +26,7 @@ class Sql:
     def __init__(self, connection: Any, postgres: bool) -> None:
         self.postgres = postgres
         self._cursor = connection.cursor()
-        self._later: dict[str, list[Sequence[Any]]] = {}
+        self._later: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
 
     def rows(self, statement: str, *values: Any) -> list[Any]:
         self.run(statement, *values)
@@ -65,16 +66,16 @@ class Sql:
 
         Different held statements run in the order of their first use, so they must not undo each other.
         """
-        self._later.setdefault(statement, []).append(values)
+        self._later[statement].append(values)
 
     def flush(self) -> None:
-        held, self._later = self._later, {}
+        held, self._later = self._later, defaultdict(list)
         for statement, rows in held.items():
             whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
             if whole and (widened := _widened(statement, self.postgres)):
                 starts = range(0, whole, _ROWS_A_STATEMENT)
-                groups = (
-                    list(chain.from_iterable(rows[start : start + _ROWS_A_STATEMENT])) for start in starts
+                groups: Iterator[list[Any]] = (
+                    reduce(iconcat, rows[start : start + _ROWS_A_STATEMENT], []) for start in starts
                 )
                 self._cursor.executemany(widened, groups)
                 rows = rows[whole:]

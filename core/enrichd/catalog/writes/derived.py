@@ -1,6 +1,5 @@
 """Makes an element's derived files equal to what its task returned."""
 
-import itertools
 import mimetypes
 from collections.abc import Sequence
 from functools import lru_cache
@@ -30,28 +29,35 @@ def store(tx: Transaction, made: Sequence[Made], edits: Edits) -> None:
     children: dict[int, dict[tuple[str | None, int], Row]] = {source.oid: {} for _, source, _, _ in made}
     for child in elements_where(tx.sql, "parent IN ? AND maker = ?", children, made[0][0].worker):
         children[child.parent or 0][child.dtype, child.ordinal] = child
-    paths = [[files.derived_name(*_name(source, file)) for file in outputs] for _, source, outputs, _ in made]
-    taken = set(tx.sql.column("SELECT path FROM elements WHERE path IN ?", list(itertools.chain(*paths))))
-    for (task, source, outputs, cause), own_paths in zip(made, paths, strict=True):
+    paths = [
+        files.derived_name(_stem(source, file), _extension(file))
+        for _, source, outputs, _ in made
+        for file in outputs
+    ]
+    taken = set(tx.sql.column("SELECT path FROM elements WHERE path IN ?", paths))
+    unused_paths = iter(paths)
+    for task, source, outputs, cause in made:
         existing = children[source.oid]
         if existing:
             wanted = {(file.dtype, file.index) for file in outputs if file.content.sha256 not in erased}
             dropped = [key for key, row in existing.items() if row.task == task.id and key not in wanted]
             removal.remove_made(tx, [existing.pop(key) for key in dropped], cause)
-        for file, path in zip(outputs, own_paths, strict=True):
+        for file in outputs:
+            path = next(unused_paths)
             if file.content.sha256 in erased:
                 continue
             if row := existing.get((file.dtype, file.index)):
                 _update(tx, row, task, file, cause)
             else:
                 if path in taken:
-                    path = files.free_name(tx, *_name(source, file))
+                    path = files.free_name(tx, _stem(source, file), _extension(file))
                 taken.add(path)
                 row = existing[file.dtype, file.index] = files.draft(tx, path, source, file.dtype)
                 row.ordinal, row.preview, row.task = file.index, int(file.preview), task.id
                 row.maker, row.makers = task.worker, f"{source.makers}{task.worker},"
                 files.create(tx, row, file.content, file.mime_type, cause)
-            edits.set(row.oid, file.properties, cause, task)
+            if file.properties:
+                edits.set(row.oid, file.properties, cause, task)
 
 
 def _update(tx: Transaction, row: Row, task: TaskRow, file: DerivedFile, cause: Cause) -> None:
@@ -68,8 +74,8 @@ def _update(tx: Transaction, row: Row, task: TaskRow, file: DerivedFile, cause: 
         tx.sql.run("UPDATE elements SET task = ? WHERE oid = ?", task.id, row.oid)
 
 
-def _name(source: Row, file: DerivedFile) -> tuple[str, str]:
-    return f"{source.path}.{file.dtype}{f'.{file.index}' if file.index else ''}", _extension(file)
+def _stem(source: Row, file: DerivedFile) -> str:
+    return f"{source.path}.{file.dtype}.{file.index}" if file.index else f"{source.path}.{file.dtype}"
 
 
 def _extension(file: DerivedFile) -> str:

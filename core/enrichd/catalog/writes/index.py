@@ -34,7 +34,9 @@ def is_searchable_text(row: Row) -> bool:
 def add_text(tx: Transaction, row: Row, data: bytes | None, cause: Cause) -> None:
     """Indexes a derived text now if its bytes are at hand, and otherwise in slices that stall no writer."""
     if data is None:
-        tasks.want(tx, row.oid, tasks.INDEXER, tasks.CONTENT, cause._replace(lane="bulk", hops=0), "0")
+        tasks.want(
+            tx, row.oid, tasks.INDEXER, tasks.CONTENT, Cause("bulk", cause.batch, 0, cause.writer), "0"
+        )
     else:
         add(tx, row, TEXT, data.decode(errors="replace"))
 

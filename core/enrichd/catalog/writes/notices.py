@@ -43,7 +43,9 @@ def offer(tx: Transaction, row: Row, routes: Iterable[Route], cause: Cause) -> N
 def created(tx: Transaction, row: Row, cause: Cause) -> None:
     tx.created.add(row.oid)
     tx.log("created", row, cause)
-    offer(tx, row, (route for route in tx.roster.routes_for(row) if not route.handles.properties), cause)
+    for route in tx.roster.routes_for(row):
+        for trigger in triggers(route, row, ()):
+            tasks.want(tx, row.oid, route.worker, trigger, cause)
 
 
 def property_changed(tx: Transaction, row: Row, name: str, cause: Cause) -> None:

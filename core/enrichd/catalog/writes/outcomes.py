@@ -1,6 +1,7 @@
 """Stores how a worker's runs ended. Only the current run of a pending task gets past the fence."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from enrichd.catalog.routing import Member
 from enrichd.catalog.storage.rows import AWAITED, Row, TaskRow, as_hex, elements_by_oid, tasks_where
@@ -34,17 +35,16 @@ def fenced(sql: Sql, worker: str, runs: Mapping[int, int]) -> list[TaskRow]:
 def store(tx: Transaction, member: Member, commit: Commit, uploads: list[str]) -> list[str]:
     """Returns the new state of each task that was current."""
     # A task that was queued again may come twice in one commit, and its later run is the one that counts.
-    outcomes = {outcome.id: outcome for outcome in sorted(commit.outcomes, key=lambda outcome: outcome.run)}
+    outcomes = {outcome.id: outcome for outcome in sorted(commit.outcomes, key=attrgetter("run"))}
     current = fenced(tx.sql, member.name, {task_id: outcome.run for task_id, outcome in outcomes.items()})
-    rows = elements_by_oid(
-        tx.sql, [task.oid for task in current if not task.trigger.startswith(tasks.DELETED)]
-    )
+    of_deleted = {task.id for task in current if task.trigger.startswith(tasks.DELETED)}
+    rows = elements_by_oid(tx.sql, [task.oid for task in current if task.id not in of_deleted])
     reserved = custody.still_reserved(tx.sql, uploads)
     finished: dict[tuple[str, bool], list[TaskRow]] = {}
     ended: list[Ended] = []
     for task in current:
         outcome = outcomes[task.id]
-        row = None if task.trigger.startswith(tasks.DELETED) else rows.get(task.oid)
+        row = None if task.id in of_deleted else rows.get(task.oid)
         if row and outcome.state == "done":
             outcome = vetted(outcome, row, reserved)
         if outcome.state not in ("done", "skipped"):
@@ -77,11 +77,12 @@ def _halt(tx: Transaction, member: Member, task: TaskRow, outcome: Outcome) -> N
 
 
 def _has_outputs(outcome: Outcome) -> bool:
+    return bool(outcome.derived or outcome.mime_type or outcome.concept) or _has_more_than_files(outcome)
+
+
+def _has_more_than_files(outcome: Outcome) -> bool:
     return bool(
         outcome.properties
-        or outcome.derived
-        or outcome.mime_type
-        or outcome.concept
         or outcome.entities
         or outcome.relationships
         or outcome.mentions
@@ -105,7 +106,7 @@ def _store_outputs(tx: Transaction, ended: Sequence[Ended], rows: dict[int, Row]
         if (outcome.mime_type or outcome.concept) and row.oid not in tx.removed:
             files.classify(tx, row, outcome.mime_type, outcome.concept, following(task))
     for task, row, outcome in ended:
-        if row.oid in tx.removed:
+        if row.oid in tx.removed or not (task.wrote or _has_more_than_files(outcome)):
             continue
         cause = following(task)
         edits.replace(task, cause)

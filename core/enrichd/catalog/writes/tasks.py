@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from enrichd.catalog.storage.rows import TICKS_PER_SECOND, TaskRow, tasks_where
 from enrichd.catalog.writes.transaction import Cause, Transaction
@@ -13,6 +14,7 @@ UNFINISHED = ("pending", "delayed")
 
 # Triggers. The last three are followed by a name or an id.
 CONTENT, SCAN, PROPERTY, DELETED, PIPE = "content", "scan", "property:", "deleted:", "pipe:"
+_PASSING = SCAN, DELETED
 NO_ELEMENT = 0
 INDEXER = "_index"  # The catalog itself, which indexes long texts a slice at a time.
 
@@ -78,7 +80,7 @@ def queue_wanted(tx: Transaction) -> None:
         else {}
     )
     for (oid, worker, trigger), (cause, payload) in wanted.items():
-        task = existing.get(_identity(oid, worker, trigger))
+        task = existing.get(_identity(oid, worker, trigger)) if oid in older else None
         if task is None:
             add(tx, oid, worker, trigger, cause, payload)
         elif not (trigger.startswith(PIPE) and payload == task.payload):
@@ -111,7 +113,7 @@ def again(tx: Transaction, task: TaskRow, cause: Cause | None = None, *, worker:
 
 def is_passing(task: TaskRow) -> bool:
     """Whether the task says nothing about an element's state, and so leaves no row when it ends well."""
-    return task.trigger.startswith((SCAN, DELETED)) or task.worker == INDEXER
+    return task.trigger.startswith(_PASSING) or task.worker == INDEXER
 
 
 def finish(
@@ -154,7 +156,7 @@ def drop(tx: Transaction, dropped: Sequence[TaskRow]) -> None:
 
 
 def _count(tx: Transaction, moved: Sequence[TaskRow], state: str) -> None:
-    for (batch, worker, before), count in Counter((t.batch, t.worker, t.state) for t in moved).items():
+    for (batch, worker, before), count in Counter(map(attrgetter("batch", "worker", "state"), moved)).items():
         tx.tally[batch, worker, before] -= count
         tx.tally[batch, worker, state] += count
     for task in moved:

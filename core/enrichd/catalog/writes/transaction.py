@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from enrichd.catalog.routing import Roster
 from enrichd.catalog.storage.rows import Row, now
@@ -12,7 +13,7 @@ from enrichd.wire.control import Lane
 from enrichd.wire.elements import Action
 
 
-class Cause(NamedTuple):
+class Cause(msgspec.Struct, frozen=True, gc=False):
     """What follow-on tasks inherit from the change that sets them off."""
 
     lane: Lane = "live"
@@ -26,8 +27,10 @@ BY_A_PERSON = Cause()
 
 def _noise() -> Iterator[str]:
     """16 random hex digits at a time, for one system call in many."""
+    count = 8
     while True:
-        yield from os.urandom(8 * 64).hex(" ", 8).split()
+        yield from os.urandom(8 * count).hex(" ", 8).split()
+        count = 256
 
 
 class Transaction:
@@ -64,7 +67,16 @@ class Transaction:
             "INSERT INTO changes (id, action, oid, tstamp, root, kind, path, mime_type, dtype, property, writer) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                *(self.clock, action, row.oid, row.tstamp, row.root, row.kind),
-                *(row.path, row.mime_type, row.dtype, property, cause.writer),
+                self.clock,
+                action,
+                row.oid,
+                row.tstamp,
+                row.root,
+                row.kind,
+                row.path,
+                row.mime_type,
+                row.dtype,
+                property,
+                cause.writer,
             ),
         )

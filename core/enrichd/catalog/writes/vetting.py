@@ -39,8 +39,9 @@ def _check_properties(properties: Mapping[str, Any]) -> None:
 
 
 def check_content(content: Content) -> None:
-    size_fits = 0 <= content.size < 2**62 if content.key else content.size == len(content.data or b"")
-    if not size_fits or len(content.data or b"") > SMALL_CONTENT_BYTES or not names.is_sha256(content.sha256):
+    sent = len(content.data or b"")
+    size_fits = 0 <= content.size < 2**62 if content.key else content.size == sent
+    if not size_fits or sent > SMALL_CONTENT_BYTES or not names.is_sha256(content.sha256):
         raise InvalidInput(
             f"Content needs its size, its SHA-256 in hex, and either a reserved key or up to {SMALL_CONTENT_BYTES} "
             "bytes of data."
@@ -63,10 +64,12 @@ def _check_files(outcome: Outcome, row: Row) -> None:
         names.check_token("dtype", file.dtype)
         file.mime_type = file.mime_type and names.check_mime_type(file.mime_type)
         check_content(file.content)
-        _check_properties(file.properties)
+        if file.properties:
+            _check_properties(file.properties)
         if not 0 <= file.index < 2**62:
             raise InvalidInput("A derived file's index must be 0 or more.")
-    if len({(file.dtype, file.index) for file in outcome.derived}) < len(outcome.derived):
+    count = len(outcome.derived)
+    if count > 1 and len({(file.dtype, file.index) for file in outcome.derived}) < count:
         raise InvalidInput("Two derived files have the same dtype and index. Give each its own index.")
 
 
