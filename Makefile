@@ -28,7 +28,7 @@ e2e: programs  ## Build the image and test it in a throw-away cluster
 chaos: programs  ## 200 faults over 50,000 files, checked against a model
 	$(BIN)/python -m tests.chaos
 
-bench: programs  ## Every benchmark, one after another
+bench: programs .venv/peers  ## Every benchmark beside its peers, one after another
 	$(BIN)/python -m benchmarks
 
 generate: .venv/dev  ## Rewrite crds/ and docs/resources.md from the models
@@ -54,3 +54,11 @@ $(BIN)/uv:
 	@echo "Installing enrichd, its extras and the test tools into .venv"
 	@$(INSTALL) --compile-bytecode --editable '.[all]' --group dev
 	@touch $@ .venv/base
+
+# The peers stay out of the lock, which they would hold back. Pixeltable has pins enough to need its own Python.
+.venv/peers: .venv/dev
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench
+	@$(BIN)/python tools/install_programs.py bench
+	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .tools/pixeltable
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/pixeltable pixeltable pillow pypdfium2
+	@touch $@

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -18,6 +17,7 @@ from enrichd.wire.control import BatchDeclaration, scanner_name
 from enrichd.wire.scans import Copied, Found, ScanStep
 from enrichd.wire.tasks import Commit, Content, Outcome
 from support.fleet import Fleet
+from support.postgres import Postgres
 
 _STEP_FILES = 1000
 
@@ -41,11 +41,12 @@ def enrichd(
     files: int,
     backlog: int = 0,
     others: Sequence[DataWorker] = (),
-    postgres: str | None = None,
+    postgres: bool = False,
     laptop: bool = False,
 ) -> Iterator[Contender]:
     """Runs `serve` with a pod for each busy worker, or for a `laptop`, `up --nats`. The `others` only register."""
-    with _scratch_database(postgres) as database_url:
+    with Postgres(fsync="on") if postgres else nullcontext() as server:
+        database_url = server and server.new_database()
         fleet = Fleet(folder, ENRICHD_DATABASE_URL=database_url or "")
         with closing(Catalog(fleet.data, database_url=database_url)) as catalog:
             _seed(catalog, [*busy, *others], max(files, backlog))
@@ -99,21 +100,3 @@ def _seed(catalog: Catalog, workers: Sequence[DataWorker], files: int) -> None:
             copied.append(Copied(Found(f"{number:024d}.png", len(data), 1), stored))
         catalog.work.scan(scanner, ScanStep(task, task, copied=copied))
     catalog.work.commit(scanner, Commit("1", [Outcome(task, task)]))
-
-
-@contextmanager
-def _scratch_database(server_url: str | None) -> Iterator[str | None]:
-    """A new database beside the one that the URL names, which is left untouched."""
-    if not server_url:
-        yield None
-        return
-    import psycopg
-    from sqlalchemy import make_url
-
-    name = f"enrichd_bench_{uuid.uuid4().hex}"
-    with psycopg.connect(server_url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
-        try:
-            yield make_url(server_url).set(database=name).render_as_string(hide_password=False)
-        finally:
-            server.execute(f"DROP DATABASE {name} WITH (FORCE)")

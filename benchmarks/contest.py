@@ -71,7 +71,7 @@ def _measure(contender: Contender) -> dict[str, float]:
                 seen, moved = done, time.monotonic()
             elif time.monotonic() - moved > _STALL_SECONDS:
                 raise SystemExit(f"Stalled at {done} of {contender.tasks} tasks.")
-            time.sleep(0.05)
+            time.sleep(0.1)
         marks.append(
             (done, time.monotonic(), {part: cpu_seconds(pids) for part, pids in contender.processes.items()})
         )

@@ -1,8 +1,9 @@
 """`enrichd run` on a folder of photos and PDFs, beside a bare process pool, and on 10 small files.
 
 Each photo gets a stored thumbnail and each PDF its stored text. The pool is the limit: the bare libraries on
-every core, with no catalog, no copy of the originals, no index and no fsync. enrichd runs twice: with the
-workers of that job alone, and with all its defaults. Figures are those of the whole command's median run.
+every core, with no catalog, no copy of the originals, no index and no fsync. enrichd runs twice. For that job
+it also types each file, reads each photo's metadata and indexes the text. Its defaults add a thumbnail of each
+PDF, languages, concepts and a search for embedded pictures. Figures are those of the whole command's median run.
 """
 
 import argparse
@@ -72,10 +73,10 @@ def check_complete(summary: dict, files: int) -> None:
 
 def compare(folder: Path, out: Path, rounds: int, pixeltable: str | None) -> None:
     run = [ENRICHD, "run", str(folder), "--data", str(out), "--json"]
-    job = ["--no-default-workers", "--with", "text-extractor", "--with", "thumbnail"]
+    job = ["--no-default-workers", "-f", str(Path(__file__).with_name("folder_job.yaml"))]
     commands = {
         "Bare process pool": [sys.executable, PEERS, "pool", str(folder), str(out)],
-        "enrichd, text and thumbnails (of PDFs too)": run + job,
+        "enrichd, that job": run + job,
         "enrichd, default workers": run,
     }
     if pixeltable:
@@ -93,7 +94,7 @@ def compare(folder: Path, out: Path, rounds: int, pixeltable: str | None) -> Non
     for name, (seconds, cpu, megabytes) in medians.items():
         print(
             f"| {len(sizes):,} files, {sum(sizes) / 1e6:.1f} MB | {name} | {seconds:.2f} | {cpu:.2f} "
-            f"| {f'{megabytes:.0f}' if megabytes else ''} | {seconds / medians['Bare process pool'][0]:.1f} |",
+            f"| {f'{megabytes:.0f}' if megabytes else ''} | {seconds / medians['Bare process pool'][0]:.2f} |",
             flush=True,
         )
 

@@ -49,11 +49,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--tasks", type=int, help="tasks to time (60,000)")
     parser.add_argument("--rounds", type=int, help="(3)")
-    parser.add_argument(
-        "--backlog", type=int, default=0, help="also time them at the head of a queue this long"
-    )
-    parser.add_argument("--workers", type=int, default=20, help="workers registered beside that backlog")
-    parser.add_argument("--postgres", metavar="URL", help="also time a scratch database on this server")
+    parser.add_argument("--postgres", action="store_true", help="also time the loop on PostgreSQL")
     parser.add_argument("--celery", action="store_true", help="also time Celery, on a twentieth of the tasks")
     options = parser.parse_args()
     tasks = options.tasks or (10_000 if options.quick else 60_000)
@@ -63,13 +59,6 @@ def main() -> None:
         BASELINE: partial(running.faststream, files=tasks),
         "`enrichd up --nats`": partial(ours, laptop=True),
     }
-    if options.backlog:
-        others = [
-            backlog.inline_worker(f"other-{number}", "pass", mimeTypes=[f"video/x-{number}"])
-            for number in range(1, options.workers)
-        ]
-        name = f"enrichd, {options.backlog:,} queued, {options.workers} workers"
-        starts[name] = partial(ours, backlog=options.backlog, others=others)
     if options.postgres:
         starts["enrichd on PostgreSQL (whose own CPU is not counted)"] = partial(
             ours, postgres=options.postgres

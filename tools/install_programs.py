@@ -1,6 +1,6 @@
-"""Installs the programs that the demo or the tests need, and says what it installs.
+"""Installs the programs that the demo, the tests or the benchmarks need, and says what it installs.
 
-    python tools/install_programs.py demo|test
+    python tools/install_programs.py demo|test|bench
 
 Debian's packages come from apt. Those that Debian lacks come from conda-forge, into .tools.
 """
@@ -13,8 +13,11 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-DEMO_PACKAGES = ["libmagic1", "ffmpeg"]
-TEST_PACKAGES = (ROOT / "tools" / "system-packages.txt").read_text().split()
+PACKAGES = {
+    "demo": ["libmagic1", "ffmpeg"],
+    "test": (ROOT / "tools" / "system-packages.txt").read_text().split(),
+    "bench": ["redis-server"],
+}
 CONDA_PACKAGES = ["actionlint", "groovy 5.*", "kubernetes-helm", "seaweedfs"]
 
 
@@ -54,12 +57,12 @@ async def from_conda_forge(prefix: Path) -> None:
 
 def main(purpose: str) -> None:
     if shutil.which("apt-get"):
-        from_apt(TEST_PACKAGES if purpose == "test" else DEMO_PACKAGES)
+        from_apt(PACKAGES[purpose])
     elif purpose == "demo" and shutil.which("brew"):
         print("Installing with Homebrew: libmagic ffmpeg", flush=True)
         subprocess.run(["brew", "install", "--quiet", "libmagic", "ffmpeg"], check=True)
     else:
-        packages = " ".join(TEST_PACKAGES if purpose == "test" else DEMO_PACKAGES)
+        packages = " ".join(PACKAGES[purpose])
         print(f"There is no apt here. Install your system's equivalents of: {packages}", flush=True)
     if purpose == "test":
         asyncio.run(from_conda_forge(ROOT / ".tools"))

@@ -28,7 +28,7 @@ def faststream(folder: Path, *, files: int, stages: int = 1) -> Iterator[Contend
 @contextmanager
 def celery(folder: Path, *, files: int, stages: int = 1) -> Iterator[Contender]:
     if not (shutil.which("redis-server") and importlib.util.find_spec("celery")):
-        raise SystemExit("--celery needs redis-server, and: pip install 'celery[redis]'")
+        raise SystemExit("--celery needs redis-server and Celery. `make bench` installs them.")
     port = free_port()
     redis = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
     with (
