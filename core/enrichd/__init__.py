@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from enrichd.errors import Unprocessable as Unprocessable
     from enrichd.globs import Glob as Glob
     from enrichd.handles import Handles as Handles
+    from enrichd.ranges import RangeReader as RangeReader
     from enrichd.scan import DATA_FOLDER_MARKER as DATA_FOLDER_MARKER
     from enrichd.scan import Scan as Scan
     from enrichd.wire.elements import Element as Element
@@ -31,6 +32,7 @@ _HOMES = {
     "Glob": "globs",
     "Handles": "handles",
     "InvalidInput": "errors",
+    "RangeReader": "ranges",
     "RetryLater": "errors",
     "Scan": "scan",
     "Unprocessable": "errors",

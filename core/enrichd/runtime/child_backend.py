@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
 
 from enrichd.errors import NotFound, Unavailable
-from enrichd.runtime.content import Blobs, RangeReader, WatchedBlobs, blobs_at
+from enrichd.ranges import RangeReader
+from enrichd.runtime.content import Blobs, WatchedBlobs, blobs_at
 from enrichd.runtime.messages import ContentSource
 from enrichd.runtime.workspace import remove
 from enrichd.wire.elements import Element
@@ -67,7 +68,8 @@ class ChildBackend:
             return file.open("rb")
         if size <= _BLOCK_BYTES:
             return io.BytesIO(b"".join(self._blobs.read(key)))
-        return io.BufferedReader(RangeReader(self._blobs, key, size), _BLOCK_BYTES)
+        ranges = RangeReader(lambda start, end: b"".join(self._blobs.read(key, start, end)), size)
+        return io.BufferedReader(ranges, _BLOCK_BYTES)
 
     def local_path(self, element: Element) -> Path:
         key = element.ref or ""

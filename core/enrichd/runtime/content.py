@@ -1,17 +1,13 @@
 """Large content as a child reaches it: in the blob store itself, or through the catalog's HTTP API."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from enrichd.errors import Unavailable
 from enrichd.runtime.messages import ContentSource
 from enrichd.wire.tasks import Content
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 
 class Blobs(Protocol):
@@ -57,39 +53,3 @@ class WatchedBlobs:
         except Unavailable as error:
             self._on_outage(error)
             raise
-
-
-class RangeReader(io.RawIOBase):
-    """A seekable view of a remote blob, so that reading a film's header does not download the film."""
-
-    def __init__(self, blobs: Blobs, key: str, size: int) -> None:
-        self._blobs, self._key, self._size = blobs, key, size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError("Cannot seek before the start of the content.")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer).cast("B")
-        data = self._next(len(view))
-        view[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._next(self._size)
-
-    def _next(self, count: int) -> bytes:
-        end = min(self._position + count, self._size)
-        data = b"".join(self._blobs.read(self._key, self._position, end)) if end > self._position else b""
-        self._position += len(data)
-        return data

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, PreconditionError
 from obstore.store import S3Store
 
-from enrichd import DATA_FOLDER_MARKER, EnrichdError, Found, Scan, Unprocessable
+from enrichd import DATA_FOLDER_MARKER, EnrichdError, Found, RangeReader, Scan, Unprocessable
 from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
 from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
 
@@ -124,7 +124,7 @@ class BucketScan:
         return True
 
     def _open(self, found: Found, e_tag: str | None) -> BinaryIO:
-        stream = io.BufferedReader(_Ranges(self._store, found, e_tag), min(_RANGE_BYTES, found.size + 1))
+        stream = io.BufferedReader(_version(self._store, found, e_tag), min(_RANGE_BYTES, found.size + 1))
         stream.peek(1)  # Fetches the first range in the pool's thread.
         return cast(BinaryIO, stream)
 
@@ -140,36 +140,14 @@ class BucketScan:
             self._scan.report(found.path, "failed", f"It cannot be read: {_cause(error)}.")
 
 
-class _Ranges(io.RawIOBase):
-    """One version of an object, read a range at a time."""
+def _version(store: S3Store, found: Found, e_tag: str | None) -> RangeReader:
+    def fetch(start: int, end: int) -> bytes:
+        options: GetOptions = {"range": (start, end)}
+        if e_tag:  # Some stores list none, and obstore refuses None whatever its types say.
+            options["if_match"] = e_tag
+        return bytes(store.get(found.path, options=options).bytes())
 
-    def __init__(self, store: S3Store, found: Found, e_tag: str | None) -> None:
-        self._store = store
-        self._found = found
-        self._e_tag = e_tag
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._found.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        span = self._position, min(self._position + len(buffer), self._found.size)
-        if span[0] >= span[1]:
-            return 0
-        options: GetOptions = {"range": span}
-        if self._e_tag:  # Some stores list none, and obstore refuses None whatever its types say.
-            options["if_match"] = self._e_tag
-        data = self._store.get(self._found.path, options=options).bytes()
-        buffer[: len(data)] = memoryview(data)
-        self._position += len(data)
-        return len(data)
+    return RangeReader(fetch, found.size)
 
 
 def _modified(meta: "ObjectMeta") -> int:
