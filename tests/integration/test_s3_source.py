@@ -1,10 +1,12 @@
 import random
 import subprocess
+from contextlib import suppress
 
 import pytest
+from obstore.store import MemoryStore
 
 from enrichd import DATA_FOLDER_MARKER, Unprocessable
-from enrichd_workers.sources import bucket, parts
+from enrichd_workers.sources import bucket, odd_keys, parts
 from support.s3 import ACCESS_KEY, SECRET_KEY, seaweedfs
 from support.scanning import RecordedScan
 
@@ -57,6 +59,37 @@ def test_pages_cover_every_key_once_and_jump_over_folders_that_cannot_match(s3, 
     assert len(scan.copies_by_task) <= 7  # Listing everything takes 13.
 
 
+@pytest.mark.parametrize("page", [1, 2, 3, 2000])
+def test_a_key_that_cannot_be_read_fails_alone(s3, monkeypatch, page):
+    monkeypatch.setattr(bucket, "PART_FILES", page)
+    objects = {"a": b"1", "b/é +%20": b"2", "c": b"3", "z": b"4"}
+    url = filled(s3, objects)
+    for quoted in ("b/line%0Abreak", "b/tab%09", "d%7F", "left%09out.tmp"):
+        put_raw(s3, url, quoted, "x")
+    scan = RecordedScan("{?,b/*,d*}", url=url)
+    assert scan.files == objects
+    assert scan.problems == dict.fromkeys(
+        ["b/line\nbreak", "b/tab\t", "d\x7f"], f"failed: {odd_keys.ODD_KEY}"
+    )
+
+
+def test_an_odd_key_makes_no_other_object_look_changed(s3):
+    url = filled(s3, {"a": b"1"})
+    put_raw(s3, url, "folder/", "")
+    before = RecordedScan(url=url)
+    put_raw(s3, url, "line%0Abreak", "x")
+    after = RecordedScan(url=url)
+    assert (after.offers, list(after.problems)) == (before.offers, ["line\nbreak"])
+
+
+@pytest.mark.parametrize("key", ["a//b", "/a", "a/", "./a", "a/../b", "a\x00", "a/b", "a..b/.c", "é\x85"])
+def test_the_odd_keys_are_those_that_obstore_refuses_or_alters(key):
+    store = MemoryStore()
+    with suppress(ValueError):
+        store.put(key, b"")
+    assert odd_keys.is_odd(key) == ([meta["path"] for meta in store.list().collect()] != [key])
+
+
 def test_large_objects_are_spread_over_tasks(s3, monkeypatch):
     monkeypatch.setattr(parts, "PART_CONTENT_BYTES", 100)
     url = filled(s3, {f"video-{number}": bytes(60) for number in range(5)})
@@ -94,9 +127,6 @@ def test_a_source_that_cannot_be_listed_fails_with_its_cause(s3, monkeypatch):
     with pytest.raises(Unprocessable, match="NoSuchBucket"):
         RecordedScan(url="s3://absent")
     url = s3.location()
-    put_raw(s3, url, "line%0Abreak", "x")
-    with pytest.raises(Unprocessable, match=r"key with a control character.*line break"):
-        RecordedScan(url=url)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
     with pytest.raises(Unprocessable, match="SignatureDoesNotMatch"):
         RecordedScan(url=url)

@@ -13,6 +13,7 @@ from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedErro
 from obstore.store import S3Store
 
 from enrichd import DATA_FOLDER_MARKER, EnrichdError, Found, RangeReader, Scan, Unprocessable
+from enrichd_workers.sources import odd_keys
 from enrichd_workers.sources.parts import PART_FILES, Allowance, Parts
 from enrichd_workers.sources.selection import OWN_DATA_NOTE, Selection
 
@@ -66,7 +67,15 @@ class BucketScan:
             # The listing drops the slash of a folder's placeholder, which makes its key unfit to resume from.
             last = next((meta for meta in reversed(listed) if meta["size"]), listed[-1])["path"]
             self._scan.split([{"after": self._past_hopeless_folder(last)}])
-        matches = [meta for meta in listed if self._takes(meta["path"])]
+        matches = []
+        for meta in listed:
+            key = meta["path"]
+            if (key.endswith("/") and not meta["size"]) or not self._takes(key):
+                continue
+            if odd_keys.is_odd(key):
+                self._scan.report(key, "failed", odd_keys.ODD_KEY)
+            else:
+                matches.append(meta)
         empty = [meta["path"] for meta in matches if not meta["size"]]
         # The placeholder `photos/` is listed as an empty `photos`.
         with ThreadPoolExecutor(_REQUESTS) as pool:
@@ -82,12 +91,8 @@ class BucketScan:
         folder = self._selection.glob.prefix.rpartition("/")[0]
         try:
             return list(next(iter(self._store.list(folder or None, offset=after, chunk_size=count)), []))
-        except (InvalidPathError, ValueError) as error:
-            raise Unprocessable(
-                "The source holds a key with a control character or an empty, '.' or '..' segment, which "
-                "stops its listing. Rename it, or start the glob with a folder that avoids it. "
-                f"{_cause(error)}."
-            ) from None
+        except (InvalidPathError, ValueError):
+            return odd_keys.listing(self._url, folder, after, count)
         except (BaseError, OSError) as error:
             refused = re.search(r"status code: 40[0-4]|without LOCATION", str(error))
             raise (Unprocessable if refused else EnrichdError)(
@@ -119,7 +124,7 @@ class BucketScan:
         """None when the server will not say."""
         try:
             self._store.head(key)
-        except (BaseError, OSError) as error:
+        except (BaseError, OSError, ValueError) as error:
             return False if isinstance(error, FileNotFoundError) else None
         return True
 
