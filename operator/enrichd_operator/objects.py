@@ -1,6 +1,7 @@
 """Kubernetes objects as plain JSON, and the names and labels that the operator gives to its own."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from enrichd.resources import API_VERSION, GROUP
@@ -26,8 +27,10 @@ DATA_WORKERS = Kind(API_VERSION, "dataworkers")
 GLOB_BATCHES = Kind(API_VERSION, "globbatches")
 DEPLOYMENTS = Kind("apps/v1", "deployments", label_selector=f"{MANAGED_BY}={MANAGER}")
 PODS = Kind("v1", "pods", label_selector=f"{MANAGED_BY}={MANAGER}")
-# A pod's own status does not say that a volume cannot be mounted.
-EVENTS = Kind("v1", "events", field_selector="reason=FailedMount")
+# A pod's own status does not say that a volume cannot be attached or mounted. The first fault causes the second.
+VOLUME_FAULTS = ("FailedAttachVolume", "FailedMount")
+# A selector cannot name two reasons, so the store leaves out the other warnings.
+EVENTS = Kind("v1", "events", field_selector="type=Warning,involvedObject.kind=Pod")
 SECRETS = Kind("v1", "secrets")
 DEFINITIONS = Kind("apiextensions.k8s.io/v1", "customresourcedefinitions", namespaced=False)
 WATCHED = (DATA_WORKERS, GLOB_BATCHES, DEPLOYMENTS, PODS, EVENTS)
@@ -60,6 +63,13 @@ class Cause:
 
     reason: str
     message: str
+
+
+@dataclass(frozen=True)
+class Delay(Cause):
+    """A cause that often passes by itself, as when a node is being added."""
+
+    since: datetime
 
 
 def revision_of(manifest: Manifest | None) -> str | None:

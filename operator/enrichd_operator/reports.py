@@ -4,18 +4,20 @@ The conditions follow kstatus: `Reconciling` and `Stalled` are present only whil
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from enrichd.resources.status import Condition, DataWorkerStatus, GlobBatchStatus
 from enrichd.wire.control import BatchStatus, WorkerStatus
 from enrichd_operator.manifests import rescan_of
-from enrichd_operator.objects import WORKER, Cause, Manifest
+from enrichd_operator.objects import WORKER, Cause, Delay, Manifest
 from enrichd_operator.scaling import SUSPENDED, Decision
 from enrichd_operator.workloads import Workload
 
 _LONGEST_MESSAGE = 1000
+# A cluster autoscaler needs some minutes to add a node, and a volume six to leave a dead one.
+_LONGEST_DELAY = timedelta(minutes=10)
 _OUTAGES = {"CatalogUnreachable", "QueueUnreachable", "PrometheusUnreachable", "QueryFailed"}
 _BATCH_COUNTS = ("matched", "ingested", "unchanged", "missing", "skipped", "failed", "pending")
 
@@ -38,7 +40,7 @@ class Findings:
     batch: BatchStatus | None = None
 
     def obstacle(self) -> Cause | None:
-        """What keeps the desired revision from working, and will until someone acts."""
+        """What keeps the desired revision from working. Unless it is a `Delay`, it will until someone acts."""
         if self.fault or self.decision.cause == SUSPENDED:
             return self.fault
         if self.main.has_ready_pod(self.revision) or self.candidate.has_ready_pod(self.revision):
@@ -55,7 +57,7 @@ def worker_status(body: Manifest, found: Findings, now: datetime) -> Manifest:
     known = found.worker if isinstance(found.worker, WorkerStatus) else None
     figures = ("registered_revision", "backlog", "done", "skipped", "failed")
     return DataWorkerStatus(
-        **_common(body, found, _worker_verdicts(found), now),
+        **_common(body, found, _worker_verdicts(found, now), now),
         **({name: getattr(known, name) for name in figures} if known else _kept(body, figures)),
         selector=f"{WORKER.label}={body['metadata']['name']}",
         revision=found.revision,
@@ -71,16 +73,22 @@ def batch_status(body: Manifest, found: Findings, now: datetime) -> Manifest:
             "started_at": timestamp(batch.started_at),
             "finished_at": timestamp(batch.finished_at) if batch.finished_at else None,
         }
-    return GlobBatchStatus(**_common(body, found, _batch_verdicts(found), now), **figures).document()
+    return GlobBatchStatus(**_common(body, found, _batch_verdicts(found, now), now), **figures).document()
 
 
-def _worker_verdicts(found: Findings) -> Verdicts:
+def _outlook(obstacle: Cause, now: datetime) -> str:
+    """Flux and Helm give up on a `Stalled` resource, and wait for one that is `Reconciling`."""
+    may_pass = isinstance(obstacle, Delay) and now - obstacle.since < _LONGEST_DELAY
+    return "Reconciling" if may_pass else "Stalled"
+
+
+def _worker_verdicts(found: Findings, now: datetime) -> Verdicts:
     worker = found.worker
     if obstacle := found.obstacle():
         serves = isinstance(worker, WorkerStatus) and worker.registered_revision == found.serving is not None
         if serves and (found.fault or found.serving != found.revision):
-            obstacle = Cause(obstacle.reason, f"{obstacle.message} (The previous revision keeps working.)")
-        return {"Ready": ("False", obstacle), "Stalled": ("True", obstacle)}
+            obstacle = replace(obstacle, message=f"{obstacle.message} (The previous revision keeps working.)")
+        return {"Ready": ("False", obstacle), _outlook(obstacle, now): ("True", obstacle)}
     if found.decision.cause == SUSPENDED:
         return {"Ready": ("False", SUSPENDED)}
     if isinstance(worker, Cause):
@@ -98,14 +106,18 @@ def _worker_verdicts(found: Findings) -> Verdicts:
     return {"Ready": ("True", Cause("Registered", f"Revision {found.revision} takes the tasks."))}
 
 
-def _batch_verdicts(found: Findings) -> Verdicts:
+def _batch_verdicts(found: Findings, now: datetime) -> Verdicts:
     batch, obstacle = found.batch, found.obstacle()
     if batch and batch.state == "failed" and not found.fault:
         obstacle = Cause("ScanFailed", batch.error or "The scan failed.")
     if obstacle and (found.fault or not batch or batch.state != "complete"):
         # Trouble with a pod often passes, such as a claim that is still being bound.
         failed: Truth = "False" if obstacle == found.main.trouble(found.revision) else "True"
-        return {"Complete": ("False", obstacle), "Failed": (failed, obstacle), "Stalled": ("True", obstacle)}
+        return {
+            "Complete": ("False", obstacle),
+            "Failed": (failed, obstacle),
+            _outlook(obstacle, now): ("True", obstacle),
+        }
     if batch is None:
         unknown = found.worker if isinstance(found.worker, Cause) else Cause("Declaring", "The batch is new.")
         return {"Complete": ("Unknown", unknown), "Reconciling": ("True", unknown)}
@@ -123,7 +135,8 @@ def _batch_verdicts(found: Findings) -> Verdicts:
 
 def _common(body: Manifest, found: Findings, verdicts: Verdicts, now: datetime) -> dict[str, Any]:
     verdicts["ScalingActive"] = ("True" if found.decision.active else "False", found.decision.cause)
-    if "Stalled" not in verdicts and (trouble := found.main.trouble(found.serving)):
+    trouble = found.main.trouble(found.serving)
+    if trouble and "Stalled" not in verdicts and verdicts.get("Reconciling") != ("True", trouble):
         verdicts["Degraded"] = ("True", trouble)
     generation, before = body["metadata"]["generation"], _conditions(body.get("status"))
     conditions = [
@@ -181,12 +194,12 @@ def events(before: Manifest | None, after: Manifest) -> Iterator[tuple[str, Caus
             old.get(name, {}).get(key) != new[name][key] for key in ("status", "reason")
         )
 
-    if changed("Ready"):
+    if "Ready" in new and (changed("Ready") or changed("Stalled")):
         yield (
             "Warning" if "Stalled" in new else "Normal",
             Cause(new["Ready"]["reason"], new["Ready"]["message"]),
         )
-    if changed("Complete"):
+    if "Complete" in new and (changed("Complete") or changed("Stalled")):
         cause = Cause(
             new["Complete"]["reason"], f"Complete is {new['Complete']['status']}. Its message says more."
         )

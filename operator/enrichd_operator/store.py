@@ -3,7 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from enrichd_operator.objects import DEPLOYMENTS, EVENTS, PODS, ROLES, WATCHED, Kind, Manifest, Role
+from enrichd_operator.objects import (
+    DEPLOYMENTS,
+    EVENTS,
+    PODS,
+    ROLES,
+    VOLUME_FAULTS,
+    WATCHED,
+    Kind,
+    Manifest,
+    Role,
+)
 from enrichd_operator.workloads import Workload
 
 
@@ -17,6 +27,8 @@ class Store:
         self._deleted: dict[tuple[Kind, str], int] = {}
 
     def put(self, kind: Kind, body: Manifest) -> None:
+        if kind is EVENTS and body.get("reason") not in VOLUME_FAULTS:
+            return
         name = body["metadata"]["name"]
         known = self.objects[kind].get(name)
         if _version(body) <= (_version(known) if known else self._deleted.get((kind, name), 0)):
@@ -52,9 +64,8 @@ class Store:
 
     def workload(self, role: Role, name: str) -> Workload:
         pods = [self.objects[PODS][pod] for pod in sorted(self._pods.get((role, name), ()))]
-        events = self.objects[EVENTS].values() if pods else ()
-        mounts = {event["involvedObject"].get("uid", ""): event.get("message", "") for event in events}
-        return Workload(self.objects[DEPLOYMENTS].get(role.deployment(name)), pods, mounts)
+        events = list(self.objects[EVENTS].values()) if pods else []
+        return Workload(self.objects[DEPLOYMENTS].get(role.deployment(name)), pods, events)
 
     def _drop(self, kind: Kind, name: str) -> None:
         if body := self.objects[kind].pop(name, None):

@@ -1,9 +1,10 @@
 """Reads a Deployment and its pods: which can work, and what keeps the others from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
-from enrichd_operator.objects import Cause, Manifest, revision_of
+from enrichd_operator.objects import VOLUME_FAULTS, Cause, Delay, Manifest, revision_of
 
 _ON_ITS_WAY = {"ContainerCreating", "PodInitializing"}
 # The kubelet flips between several reasons for one fault, and each flip would be a write and an event.
@@ -14,8 +15,8 @@ _IMAGE_FAULTS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "Inval
 class Workload:
     deployment: Manifest | None = None
     pods: Sequence[Manifest] = ()
-    failed_mounts: Mapping[str, str] = field(default_factory=dict)
-    """The kubelet's message, by the pod's uid."""
+    volume_faults: Sequence[Manifest] = ()
+    """Events, of these pods and of others."""
 
     @property
     def replicas(self) -> int | None:
@@ -28,8 +29,8 @@ class Workload:
         return any(_holds(pod, "Ready") for pod in self._pods_of(revision))
 
     def trouble(self, revision: str | None) -> Cause | None:
-        """The first thing that keeps a pod of this revision from working."""
-        return next(self._troubles(revision), None)
+        """The first thing that keeps a pod of this revision from working. A delay hides no lasting fault."""
+        return min(self._troubles(revision), key=lambda cause: isinstance(cause, Delay), default=None)
 
     def _pods_of(self, revision: str | None) -> list[Manifest]:
         staying = (pod for pod in self.pods if "deletionTimestamp" not in pod["metadata"])
@@ -48,14 +49,26 @@ class Workload:
         status, name = pod.get("status", {}), pod["metadata"]["name"]
         unplaced = _holds(pod, "PodScheduled", "False")
         if unplaced and unplaced.get("reason") == "Unschedulable":
-            yield Cause("Unschedulable", unplaced.get("message", "No node can run the pod."))
+            yield Delay(
+                "Unschedulable", unplaced.get("message", "No node can run the pod."), _since(unplaced)
+            )
         containers = [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
         for container in containers:
             if not container.get("ready"):
                 yield from _container_troubles(name, container)
-        message = self.failed_mounts.get(pod["metadata"]["uid"])
-        if message and _holds(pod, "PodReadyToStartContainers", "False"):
-            yield Cause("FailedMount", message)
+        unprepared = _holds(pod, "PodReadyToStartContainers", "False")
+        if unprepared and (event := self._volume_fault(pod)):
+            yield Delay(event["reason"], event.get("message", ""), _since(unprepared))
+
+    def _volume_fault(self, pod: Manifest) -> Manifest | None:
+        """The latest, but a mount that timed out says less than the attachment that it waited for."""
+        uid = pod["metadata"]["uid"]
+        own = [event for event in self.volume_faults if event["involvedObject"].get("uid") == uid]
+        return min(reversed(own), key=lambda event: VOLUME_FAULTS.index(event["reason"]), default=None)
+
+
+def _since(condition: Manifest) -> datetime:
+    return datetime.fromisoformat(condition["lastTransitionTime"])
 
 
 def _container_troubles(pod: str, container: Manifest) -> Iterator[Cause]:

@@ -65,9 +65,17 @@ MISTAKES = [
         "FailedMount",
         '"absent" not found',
     ),
+    (
+        resource(
+            "DataWorker", "no-node", uses="language", podTemplate={"spec": {"nodeSelector": {"a": "b"}}}
+        ),
+        "Unschedulable",
+        "didn't match",
+    ),
     (resource("GlobBatch", "laptop", source={"folder": "./a"}), "InvalidSpec", "give a volume or a url"),
     (resource("GlobBatch", "bad-type", batchType="Regex"), "InvalidSpec", "batchType 'Regex'"),
 ]
+MAY_PASS = {"FailedMount", "Unschedulable"}
 BREAKAGES = {
     "bad-image": (
         {
@@ -111,7 +119,8 @@ def test_each_mistake_is_one_message_in_a_condition(files):
             plural, headline = ("dataworkers", "Ready") if is_worker else ("globbatches", "Complete")
             condition = files.await_condition(name, headline, plural, status="False", reason=reason)
             assert message in condition["message"]
-            assert files.condition(name, "Stalled", plural)["status"] == "True"
+            outlook = "Reconciling" if reason in MAY_PASS else "Stalled"
+            assert files.condition(name, outlook, plural)["status"] == "True"
         assert files.condition("no-folder", "Failed", "globbatches")["status"] == "True"
     finally:
         for manifest, _, _ in MISTAKES:

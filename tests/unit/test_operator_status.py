@@ -6,7 +6,7 @@ import pytest
 from enrichd.wire.control import BatchStatus, Problem, WorkerDeclaration
 from enrichd_operator import reports
 from enrichd_operator.manifests import Desired
-from enrichd_operator.objects import DATA_WORKERS, PODS, WORKER, Cause
+from enrichd_operator.objects import DATA_WORKERS, EVENTS, PODS, WORKER, Cause
 from enrichd_operator.rollout import Rollout, roll
 from enrichd_operator.scaling import FOLLOWING_BACKLOG, Decision, Policy
 from enrichd_operator.store import Store
@@ -22,6 +22,9 @@ OOM = {
     "state": {"waiting": {"reason": "CrashLoopBackOff"}},
     "lastState": {"terminated": {"reason": "OOMKilled"}},
 }
+UNMET = {"status": "False", "lastTransitionTime": reports.timestamp(NOW)}
+UNPLACED = UNMET | {"type": "PodScheduled", "reason": "Unschedulable"}
+UNPREPARED = UNMET | {"type": "PodReadyToStartContainers"}
 
 
 @pytest.mark.parametrize(
@@ -67,10 +70,7 @@ def test_a_revision_enters_the_deployment_once_it_has_registered(serving, worker
         (OOM, "OOMKilled"),
         (OOM | {"ready": True}, None),
         ({"state": {"terminated": {"reason": "Error", "exitCode": 1}}}, "Crashed"),
-        (
-            {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]},
-            "Unschedulable",
-        ),
+        ({"conditions": [UNPLACED]}, "Unschedulable"),
     ],
 )
 def test_a_pods_trouble_has_one_steady_reason(details, reason):
@@ -111,6 +111,46 @@ def verdicts(status):
 )
 def test_a_workers_conditions(changes, expected):
     assert verdicts(reports.worker_status(body(), replace(FOUND, **changes), NOW)) == expected
+
+
+def versioned(name, version, **labels):
+    return {"metadata": {"name": name, "resourceVersion": str(version), "labels": labels}, "spec": {}}
+
+
+def warning(reason, uid="p1"):
+    return versioned(f"{uid}.{reason}", 1) | {"reason": reason, "involvedObject": {"uid": uid}}
+
+
+def waiting(condition, *events):
+    return replace(workload("new", 1, pod("new", conditions=[condition])), volume_faults=events)
+
+
+@pytest.mark.parametrize("report", [reports.worker_status, reports.batch_status])
+@pytest.mark.parametrize(
+    ("main", "reason"),
+    [
+        (waiting(UNPLACED), "Unschedulable"),
+        (waiting(UNPREPARED, warning("FailedMount"), warning("FailedAttachVolume", "p2")), "FailedMount"),
+        (waiting(UNPREPARED, warning("FailedAttachVolume"), warning("FailedMount")), "FailedAttachVolume"),
+    ],
+)
+def test_a_wait_for_a_node_or_a_volume_shows_at_once_and_stalls_after_ten_minutes(report, main, reason):
+    early, late = (report(body(), replace(FOUND, main=main), NOW + timedelta(minutes=m)) for m in (9, 10))
+
+    def holding(status):
+        return {name: verdict for name, verdict in verdicts(status).items() if verdict.startswith("True")}
+
+    assert holding(early) == {"Reconciling": f"True {reason}"}
+    assert holding(late) == {"Stalled": f"True {reason}"}
+    events = [*reports.events(None, early), *reports.events(early, late)]
+    assert [(kind, cause.reason) for kind, cause in events] == [("Normal", reason), ("Warning", reason)]
+
+
+def test_a_delay_hides_no_crash_and_a_mounted_volume_is_no_delay():
+    both = workload("new", 2, pod("new", conditions=[UNPLACED]), pod("new", **OOM))
+
+    assert both.trouble("new").reason == "OOMKilled"
+    assert waiting(UNPREPARED | {"status": "True"}, warning("FailedMount")).trouble("new") is None
 
 
 def test_nothing_new_means_the_same_status_and_no_event():
@@ -162,10 +202,6 @@ def test_a_batchs_conditions_say_why_and_its_events_name_no_file(changes, comple
     assert [words in cause.message for _, cause in reports.events(None, status)] == [False]
 
 
-def versioned(name, version, **labels):
-    return {"metadata": {"name": name, "resourceVersion": str(version), "labels": labels}, "spec": {}}
-
-
 def test_the_store_never_goes_back_in_time():
     store = Store(lambda *_: None)
 
@@ -178,6 +214,15 @@ def test_the_store_never_goes_back_in_time():
     store.put(DATA_WORKERS, versioned("a", 13))
     store.remove(DATA_WORKERS, versioned("a", 12))
     assert "a" in store.objects[DATA_WORKERS]
+
+
+def test_the_store_keeps_only_the_warnings_about_volumes():
+    store = Store(lambda *_: None)
+
+    for reason in ("FailedAttachVolume", "Unhealthy", "FailedMount"):
+        store.put(EVENTS, warning(reason))
+
+    assert list(store.objects[EVENTS]) == ["p1.FailedAttachVolume", "p1.FailedMount"]
 
 
 def test_a_list_reveals_missed_deletions_and_spares_what_came_meanwhile():
