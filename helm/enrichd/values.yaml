@@ -24,6 +24,7 @@ ingress:
   className: ""
   host: ""
   tlsSecret: ""
+  exposeMetrics: false # /metrics needs no token, and names your workers and batches.
   annotations: {} # Raise your controller's limit on the size of uploads here.
 
 catalog: # Its container is named catalog.

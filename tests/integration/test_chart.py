@@ -9,6 +9,9 @@ from functools import cache
 import pytest
 import yaml
 
+from enrichd.access import Tokens
+from enrichd.api.app import build
+from enrichd.api.metrics import Metrics
 from enrichd.resources import DataWorker, load_manifests
 from enrichd_operator.install import Install
 from enrichd_operator.manifests import desired
@@ -200,6 +203,22 @@ def test_the_service_monitor_finds_each_component_and_the_ingress_the_catalog():
     (rule,) = objects("Ingress", EVERYTHING)["enrichd"]["spec"]["rules"]
     assert rule["http"]["paths"][0]["backend"] == {"service": {"name": "enrichd", "port": {"name": "http"}}}
     assert json.loads(objects("ConfigMap", EVERYTHING)["enrichd-dashboard"]["data"]["enrichd.json"])["panels"]
+
+
+@pytest.mark.parametrize(("settings", "hidden"), [({}, ["/metrics"]), ({"exposeMetrics": True}, [])])
+def test_the_ingress_leads_to_every_route_but_the_metrics(settings, hidden, monkeypatch):
+    monkeypatch.setattr(Metrics, "measuring", lambda _, app: app)  # That wrapper hides the routes.
+    routes = [route.path for route in build(None, Tokens("admin")).routes]
+    (rule,) = objects("Ingress", {"ingress": EVERYTHING["ingress"] | settings})["enrichd"]["spec"]["rules"]
+
+    def is_exposed(route):
+        return any(
+            route == entry["path"]
+            or (entry["pathType"] == "Prefix" and route.startswith(entry["path"].rstrip("/") + "/"))
+            for entry in rule["http"]["paths"]
+        )
+
+    assert [route for route in routes if not is_exposed(route)] == hidden
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,19 @@ spec:
     - host: {{ .host | quote }}
       http:
         paths:
-          - path: /
-            pathType: Prefix
-            backend:
-              service: {name: {{ $.Release.Name | quote }}, port: {name: http}}
+          {{- $backend := dict "service" (dict "name" $.Release.Name "port" (dict "name" "http")) | toJson }}
+          {{- if .exposeMetrics }}
+          - {path: /, pathType: Prefix, backend: {{ $backend }}}
+          {{- else }}
+          {{- /* An Ingress cannot refuse a path, so it names all the others. */}}
+          - {path: /, pathType: Exact, backend: {{ $backend }}}
+          {{- /* ingress-nginx refuses a dot in the other two types. */}}
+          - {path: /openapi.json, pathType: ImplementationSpecific, backend: {{ $backend }}}
+          {{- range list "batches" "blobs" "console" "contents" "derived" "elements" "erasures" "files" "folders"
+                "healthz" "mentions" "notifications" "openapi" "readyz" "reprocess" "search" "storage" "summary"
+                "tasks" "work" "workers" }}
+          - {path: /{{ . }}, pathType: Prefix, backend: {{ $backend }}}
+          {{- end }}
+          {{- end }}
 {{- end }}
 {{- end }}
