@@ -1,14 +1,12 @@
 """One install, in a namespace at the `restricted` level of an empty cluster, serves nearly every test."""
 
-import base64
-import json
 import threading
 
 import pytest
 
 from enrichd_workers import DEFAULT
 from support import samples
-from support.cluster import Cluster, Namespace, inline_worker, until
+from support.cluster import Cluster, Namespace, inline_worker
 from support.monitoring import Prometheus
 from support.processes import free_port
 from support.receiver import Receiver
@@ -22,13 +20,6 @@ ARCHIVE = {
     "caf/input-sub-folder/Match.txt": b"This one goes down the pipe.",
     "caf/input-sub-folder/Other.doc": b"This one does not.",
 }
-FILL = """
-import base64, json, pathlib
-for name, content in json.loads({files!r}).items():
-    file = pathlib.Path("/archive", name)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(base64.b64decode(content))
-"""
 
 
 @pytest.fixture(scope="session")
@@ -58,21 +49,16 @@ def values(prometheus):
 @pytest.fixture(scope="session")
 def files(cluster, values):
     with Namespace(cluster, "files") as namespace:
-        _fill_archive(namespace)
+        namespace.fill("archive", ARCHIVE)
         namespace.install(values)
         for worker in DEFAULT:
             namespace.await_condition(worker, "Ready")
         yield namespace
 
 
-def _fill_archive(namespace):
-    namespace.claim("archive")
-    encoded = json.dumps({name: base64.b64encode(content).decode() for name, content in ARCHIVE.items()})
-    volume = {"name": "archive", "persistentVolumeClaim": {"claimName": "archive"}}
-    namespace.script_pod(
-        "fill", FILL.format(files=encoded), volumes=[volume], securityContext={"fsGroup": 65532}
-    )
-    until(lambda: namespace.get("pods", "fill")["status"]["phase"] == "Succeeded")
+@pytest.fixture(scope="session")
+def archive():
+    return ARCHIVE
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from support import media
 from support.cluster import example, inline_worker, run, until
+from support.docs import block
 from support.monitoring import dashboard_queries
 
 
@@ -111,6 +113,32 @@ def test_the_clusters_hpa_scales_a_worker_through_its_scale_subresource(files, w
     until(lambda: files.replicas("ocr") == 2)  # Nine tasks, at five for each replica.
     assert files.get("dataworkers", "ocr")["spec"]["replicas"] == 2
     assert files.condition("ocr", "ScalingActive")["reason"] == "FixedReplicas"
+
+
+def test_kedas_example_has_a_query_that_finds_the_backlog_and_a_target_that_scales(
+    files, workers, prometheus
+):
+    """KEDA itself is not here, so the test takes its two steps."""
+    mp4, scaled = example("keda.yaml")
+    target, (trigger,) = scaled["spec"]["scaleTargetRef"], scaled["spec"]["triggers"]
+    workers(mp4)
+    files.await_sleep("mp4")
+
+    files.client.files.put("/keda/clip.mp4", media.video(files.cluster.folder / "clip.mp4"))
+    until(lambda: prometheus.query(trigger["metadata"]["query"]) == [1])
+    files.kubectl("scale", f"{target['kind']}/{target['name']}", "--replicas=1")
+
+    until(lambda: prometheus.query(trigger["metadata"]["query"]) == [0])
+    assert files.client.workers.get("mp4").done == 1
+
+
+def test_prometheus_answers_the_queries_of_the_manual_and_the_example(files, workers):
+    manifests = [block("docs/scaling.md", "scanner_pages_waiting").manifest, *example("promql.yaml")]
+
+    workers(*manifests)
+
+    for manifest in manifests:
+        files.await_condition(manifest["metadata"]["name"], "ScalingActive")
 
 
 def test_promtool_accepts_the_metrics_and_each_dashboard_query_finds_series(files, workers, prometheus):

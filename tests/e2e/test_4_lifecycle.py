@@ -8,11 +8,14 @@ import pytest
 
 from enrichd import Client
 from enrichd.errors import Unauthorized
-from support.cluster import Namespace, inline_worker, resource, until
+from support.cluster import CHART, Namespace, inline_worker, resource, until
+from support.docs import block
 from support.nats import NatsServer
 from support.postgres import Postgres
 from support.relay import relayed
 from support.s3 import ACCESS_KEY, SECRET_KEY, seaweedfs
+from support.shell import Shell
+from support.terminal import write_samples
 
 CRD = "customresourcedefinition/dataworkers.enrichd.dev"
 
@@ -24,13 +27,20 @@ def secret(name, **values):
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     with seaweedfs(tmp_path_factory.mktemp("s3")) as server:
+        for bucket in ("backups", "enrichd"):  # The manual's. This server makes a bucket at the first upload.
+            server.store(f"s3://{bucket}").put("made", b"")
         yield server
 
 
 @pytest.fixture(scope="module")
-def large(cluster, s3, tmp_path_factory):
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def large(cluster, s3, postgres, tmp_path_factory):
     with ExitStack() as stack:
-        postgres = stack.enter_context(Postgres())
         nats = stack.enter_context(NatsServer(tmp_path_factory.mktemp("nats")))
         database_url, nats_url, endpoint = (
             stack.enter_context(relayed(url, cluster.host))
@@ -91,6 +101,26 @@ def test_two_catalogs_on_postgresql_and_s3_scan_a_bucket_and_survive_the_loss_of
         assert large.await_property(path, "seen")
 
 
+def test_the_manuals_batch_follows_a_bucket(large, s3):
+    records = s3.store("s3://records/2024")
+    for name in ("kept.bin", "withdrawn.bin"):
+        records.put(name, name.encode())
+    large.apply(secret("records-keys", AWS_ACCESS_KEY_ID=ACCESS_KEY, AWS_SECRET_ACCESS_KEY=SECRET_KEY))
+
+    def paths():
+        return sorted(element.path for element in large.client.elements.list(prefix="/part/"))
+
+    large.apply(block("docs/batches.md", "s3://records/2024").manifest)
+    large.await_condition("part", "Complete", "globbatches")
+    assert paths() == ["/part/kept.bin", "/part/withdrawn.bin"]
+
+    records.delete("withdrawn.bin")
+    large.kubectl("annotate", "globbatch/part", "enrichd.dev/rescan=now")
+    until(lambda: paths() == ["/part/kept.bin"])
+    large.delete("globbatches", "part")
+    until(lambda: "scan_part" not in {worker.name for worker in large.client.workers.list()})
+
+
 def test_two_installs_do_not_see_each_other(files, large):
     assert {worker.name for worker in large.client.workers.list()} == {"bucket", "scan_bucket"}
     assert "bucket" not in {worker.name for worker in files.client.workers.list()}
@@ -100,7 +130,45 @@ def test_two_installs_do_not_see_each_other(files, large):
         Client(large.client.url, files.secret("enrichd-auth")["admin-token"]).workers.list()
     account = "--as=system:serviceaccount:large:enrichd-operator"
     assert files.kubectl("auth", "can-i", "list", "dataworkers", account, check=False).stdout.strip() == "no"
-    large.kubectl("delete", "namespace", "large", "--wait=false")
+
+
+def test_the_manuals_backup_to_a_bucket_is_restored_into_a_new_database(large, s3, postgres, tmp_path):
+    original, blobs = large.client.elements.at("/bucket/big.bin"), s3.location()
+    content = large.client.files.read(original.path)
+    with (
+        Shell(tmp_path / "home", namespace="large") as shell,
+        relayed(postgres.new_database(), large.cluster.host) as database,
+    ):
+        shell.run(block("docs/operations.md", "enrichd backup s3://"))
+        large.delete("globbatches", "bucket")
+        large.apply(secret("new-database", url=database))
+        changes = f"postgresql.existingSecret=new-database,s3.url={blobs},catalog.replicas=1"
+        large.helm("upgrade", "enrichd", CHART, "--reuse-values", "--no-hooks", "--set", changes)
+
+        shell.run(block("docs/operations.md", "kubectl debug"))
+        shell.run(block("docs/operations.md", "enrichd restore s3://"))
+        shell.run(block("docs/operations.md", "kubectl delete pod restore"))
+
+        large.disconnect()
+        assert large.client.elements.at(original.path) == original
+        assert large.client.files.read(original.path) == content
+        assert len(s3.store(blobs).list().collect()) == 2
+        large.kubectl("delete", "namespace", "large", "--wait=false")
+
+
+def test_the_manual_moves_a_laptops_catalog_to_postgresql_and_s3(s3, postgres, tmp_path):
+    database, content = postgres.new_database(), os.urandom(100_000)
+    with Shell(tmp_path / "home", **s3.environment) as shell:
+        (write_samples(shell.user.home / "inbox") / "big.bin").write_bytes(content)
+        shell.run(block("docs/operations.md", "enrichd backup backups/monday"))
+
+        move = block("docs/operations.md", "export ENRICHD_DATABASE_URL")
+        shell.run(move.filled_in("postgresql://enrichd@db/enrichd", database))
+
+        moved = shell.user.json("verify", "--hashes", "--data", "no-folder")
+        assert moved["elements"] == shell.user.json("verify", "backups/monday")["elements"] > 3
+    store = s3.store("s3://enrichd/blobs")
+    assert [bytes(store.get(blob["path"]).bytes()) for blob in store.list().collect()] == [content]
 
 
 def test_an_upgrade_keeps_data_and_tokens_and_upgrades_the_crds(files, values):
@@ -131,6 +199,7 @@ def test_an_uninstall_finishes_unaided_and_a_reinstall_finds_its_data(files):
     assert files.list("dataworkers") == files.list("deployments") == []
     assert "enrichd-setup" not in files.kubectl("get", "clusterroles,clusterrolebindings")
     files.install({"defaultWorkers": {"enabled": False}})
+    assert "Succeeded" in files.helm("test", "enrichd")  # At once, while the catalog is still starting.
     files.apply(inline_worker("again", timeoutSeconds=10))
     assert files.secret("enrichd-auth") == tokens
     assert files.found("narwhal") == ["/kept.txt"]

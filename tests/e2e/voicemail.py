@@ -1,7 +1,5 @@
 """The voicemail example in pods, with real models. It needs the larger image: `tools/cluster/e2e --models`."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,11 +7,12 @@ import pytest
 
 from enrichd_workers.models.cache import cache_folder
 from support.cluster import ROOT, Namespace, run, until
+from support.docs import block
 from support.processes import Process
+from support.shell import Shell
 
 EXAMPLE = ROOT / "examples/voicemail"
 CACHE = {"persistentVolumeClaim": {"claimName": "models"}}
-WORKERS = ("voicemail-to-text", "voicemail-translate", "voicemail-sms")
 
 
 def fill_model_cache(mail):
@@ -40,19 +39,14 @@ def test_each_voicemail_sends_one_sms_in_its_readers_language(cluster, tmp_path)
         fill_model_cache(mail)
         models = {"image": {"tag": cluster.image.rpartition(":")[2]}, "volume": CACHE, "readOnly": True}
         mail.install({"models": models, "defaultWorkers": {"enabled": False}})
-        mail.kubectl(
-            "create", "secret", "generic", "sms", f"--from-literal=url={until(log.read_text).strip()}"
-        )
-        mail.kubectl("apply", "--filename", EXAMPLE / "workers.yaml")
-        for worker in WORKERS:
-            mail.await_condition(worker, "Ready")
-        environment = os.environ | {
+        variables = {
+            "SMS_URL": until(log.read_text).strip(),
             "ENRICHD_URL": mail.client.url,
             "ENRICHD_TOKEN": mail.secret("enrichd-auth")["admin-token"],
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
 
-        subprocess.run(["sh", EXAMPLE / "converse.sh"], env=environment, check=True)
+        with Shell(tmp_path / "home", namespace="mail", **variables) as shell:
+            shell.run(block("examples/voicemail/README.md", "kubectl apply"))
         mail.patch("dataworkers", "voicemail-sms", timeoutSeconds=60)
         mail.await_condition("voicemail-sms", "Ready")
         until(lambda: not any(worker.backlog or worker.backfilling for worker in mail.client.workers.list()))

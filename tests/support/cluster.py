@@ -30,6 +30,14 @@ RESTRICTED = {
     "capabilities": {"drop": ["ALL"]},
     "seccompProfile": {"type": "RuntimeDefault"},
 }
+_FILL = """
+import base64, json, os, pathlib
+os.umask(0o027)
+for name, content in json.loads({files!r}).items():
+    file = pathlib.Path("/volume", name)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(base64.b64decode(content))
+"""
 
 
 def until(condition, seconds=PATIENCE):
@@ -220,6 +228,20 @@ class Namespace:
             {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
         )
         until(lambda: self.get("serviceaccounts", "default"))
+
+    def fill(self, claim, files, group=65532):
+        """Writes files that only `group` may read to a claim, which it makes if need be."""
+        self.claim(claim)
+        name = f"fill-{claim}"
+        encoded = json.dumps({path: base64.b64encode(content).decode() for path, content in files.items()})
+        self.script_pod(
+            name,
+            _FILL.format(files=encoded),
+            volumes=[{"name": "volume", "persistentVolumeClaim": {"claimName": claim}}],
+            securityContext={"runAsUser": 1000, "fsGroup": group},
+        )
+        until(lambda: self.get("pods", name)["status"]["phase"] == "Succeeded")
+        self.kubectl("delete", "pod", name)
 
     def script_pod(self, name, script, **pod):
         """Runs Python in the project's image."""

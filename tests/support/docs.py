@@ -8,17 +8,23 @@ and `~/Documents`. What happens to a block depends on what it is:
 - `yaml` and `json` are parsed. A manifest, a `spec:` fragment or a CAF batch is validated too.
 - `sh` and `python` are run, and must succeed. `enrichd up` stays in the background, and one is started for a
   block that needs a server. `ENRICHD_URL`, `ENRICHD_TOKEN` and `http://localhost:8080` lead to it.
-- One that installs, builds or needs a cluster (`ELSEWHERE`), or that follows `<!-- needs: a reason -->`, is not
-  run here, but its `enrichd` options and `make` targets must exist.
+  `pip` installs into an environment of the reader's own.
+- One that builds or needs a cluster (`ELSEWHERE`), or that follows `<!-- needs: a reason -->`, is not run here,
+  but its `enrichd` options and `make` targets must exist.
+
+Such a block, and a manifest that no command of its page uses, needs a test that takes it with `block(page, phrase)`.
 """
 
 import ast
 import json
+import os
 import re
 import shlex
 import shutil
+import site
+import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -33,14 +39,12 @@ from support.processes import eventually
 from support.terminal import User, write_samples
 
 ROOT = Path(__file__).parents[2]
-PAGES = [
-    ROOT / "README.md",
-    *sorted(ROOT.glob("docs/*.md")),
-    *(ROOT / f"examples/{way}/README.md" for way in ("inline", "image")),
-]
+PAGES = sorted(
+    page for pattern in ("*.md", "docs/**/*.md", "examples/**/*.md") for page in ROOT.glob(pattern)
+)
 
 CLUSTER = {"kubectl", "helm", "kind", "docker", "enrichd serve", "enrichd worker", "enrichd operator"}
-ELSEWHERE = CLUSTER | {"make", "pip", "pipx", "uv", "git", "sudo", "apt-get", "brew", "tools/cluster"}
+ELSEWHERE = CLUSTER | {"make", "pipx", "uv", "git", "sudo", "apt-get", "brew", "tools/cluster"}
 _SHELLS = ("sh", "bash", "shell", "console")
 _FILE_NAME = re.compile(r'title="([\w./-]+)"|\n(?:#|//) ([\w./-]+\.\w+)\n')
 _NEEDS_SERVER = re.compile(r"ENRICHD_URL|ENRICHD_TOKEN|Client\(|(localhost|127\.0\.0\.1):8080")
@@ -64,6 +68,45 @@ class Block:
     def calls(self, programs):
         return any({words[0], " ".join(words[:2])} & programs for words in self.commands)
 
+    @property
+    def is_run_by_the_reader(self):
+        runnable = self.language in ("python", *_SHELLS)
+        return runnable and not (self.file or self.needs or self.calls(ELSEWHERE))
+
+    @property
+    def manifest(self):
+        return _completed(yaml.safe_load(self.text))
+
+    def filled_in(self, placeholder, own):
+        """With an address of the test's own, where a reader would put theirs."""
+        assert placeholder in self.text, f"The block at {self.place} does not have {placeholder}."
+        return replace(self, text=self.text.replace(placeholder, own))
+
+
+def block(page, phrase):
+    """The one block of the page that has the phrase. Give both as literals, so that `blocks_taken` sees them."""
+    found = [each for each in blocks(ROOT / page) if phrase in each.text]
+    assert len(found) == 1, f"{page} has {len(found)} blocks with {phrase!r}."
+    return found[0]
+
+
+def blocks_taken(module):
+    """The blocks that a test module takes with `block`. It is only read, as some need a cluster to run."""
+    for node in ast.walk(ast.parse(module.read_text())):
+        match node:
+            case ast.Call(ast.Name("block"), [ast.Constant(page), ast.Constant(phrase)]):
+                yield block(page, phrase)
+
+
+def blocks_left_to_tests(page):
+    """Those that `Reader.follow` neither runs nor gives to a command. `text` and `json` show output."""
+    found = list(blocks(page))
+    scripts = [each.text for each in found if each.is_run_by_the_reader]
+    for each in found:
+        used = each.file and any(each.file in script for script in scripts)
+        if not (each.is_run_by_the_reader or used or each.language in ("text", "json")):
+            yield each
+
 
 def blocks(page):
     needs = None
@@ -73,9 +116,8 @@ def blocks(page):
             if language == "console":
                 text = "".join(re.findall(r"^\$ ((?:.*\\\n)*.*\n)", text, re.MULTILINE))
             named = _FILE_NAME.search(f"{token.info}\n{text.partition(chr(10))[0]}\n")
-            yield Block(
-                f"{page.name}:{token.map[0] + 1}", language, text, named and named[named.lastindex], needs
-            )
+            place = f"{os.path.relpath(page, ROOT)}:{token.map[0] + 1}"
+            yield Block(place, language, text, named and named[named.lastindex], needs)
         needs = token.content if token.content.startswith("<!-- needs:") else None
 
 
@@ -134,12 +176,30 @@ class Reader:
             self._saved[block.file] = block.text
             (self.user.home / block.file).parent.mkdir(parents=True, exist_ok=True)
             (self.user.home / block.file).write_text(block.text)
-        elif block.needs or block.calls(ELSEWHERE):
-            return
-        elif block.language == "python":
-            self._run(["python", "-c"], block.text)
-        elif block.language in _SHELLS:
-            self._run_script(block.text)
+        elif block.is_run_by_the_reader:
+            if block.calls({"pip"}):
+                self.make_environment()
+            if block.language == "python":
+                self._run(["python", "-c"], block.text)
+            else:
+                self._run_script(block.text)
+
+    def make_environment(self):
+        """A place for `pip` to install into. It borrows enrichd and its libraries, which would be slow to install."""
+        environment = self.user.home / ".environment"
+        self.user.execute([sys.executable, "-m", "venv", "--without-pip", environment])
+        [packages] = environment.glob("lib/*/site-packages")
+        (packages / "borrowed.pth").write_text(
+            f"import site; site.addsitedir({site.getsitepackages()[0]!r})\n"
+        )
+        for program in ("enrichd", "pip", "pytest"):
+            script = environment / "bin" / program
+            script.write_text(f'#!/bin/sh\nexec {environment}/bin/python -m {program} "$@"\n')
+            script.chmod(0o755)
+        self.user.environment["PATH"] = f"{environment}/bin:{self.user.environment['PATH']}"
+        self.user.environment |= {
+            name: value for name, value in os.environ.items() if name.startswith("PIP_")
+        }
 
     def _check(self, block):
         if block.language == "python":
@@ -161,8 +221,7 @@ class Reader:
         for document in yaml.safe_load_all(text) if language == "yaml" else [json.loads(text)]:
             if not isinstance(document, dict):
                 continue
-            if "spec" in document and "kind" not in document:
-                document = _completed(document)
+            document = _completed(document)
             if "batchDefinition" in document or str(document.get("apiVersion")).startswith("enrichd.dev"):
                 file = self.user.home / ("checked.yaml" if "kind" in document else "checked.json")
                 file.write_text(json.dumps(document))
@@ -210,6 +269,8 @@ def _completed(fragment):
     """A `spec:` on its own, as a whole manifest."""
     from enrichd.resources import GlobBatchSpec
 
+    if "kind" in fragment or "spec" not in fragment:
+        return fragment
     spec = fragment["spec"]
     worker_keys = {"uses", "code"} & set(spec)
     if not worker_keys and set(spec) <= {field.alias for field in GlobBatchSpec.model_fields.values()}:
