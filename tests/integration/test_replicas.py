@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import shutil
 import signal
 import sys
 import threading
@@ -225,6 +226,36 @@ def test_a_newer_format_is_refused(postgres, tmp_path, database):
         tx.sql.run("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Conflict, match="format 9999, from a newer enrichd"):
         Catalog(tmp_path, database_url=url)
+
+
+def test_a_running_replica_stops_writing_once_a_newer_one_has_migrated(postgres, tmp_path, monkeypatch):
+    url, newer = postgres.new_database(), tmp_path / "migrations"
+    shutil.copytree(schema.MIGRATIONS, newer)
+    (newer / "versions" / "9999_later.py").write_text(
+        f"revision, down_revision = '9999', {schema.formats()[-1]!r}\ndef upgrade(): pass"
+    )
+    with closing(Catalog(tmp_path / "old", database_url=url)) as old:
+        old.files.put("/before", [b"1"])
+        with monkeypatch.context() as patch:
+            patch.setattr(schema, "MIGRATIONS", newer)
+            Catalog(tmp_path / "new", database_url=url).close()
+        with pytest.raises(Unavailable, match="format 9999, from a newer enrichd"):
+            old.files.put("/after", [b"2"])
+
+
+def test_a_servers_own_defaults_weaken_no_guarantee(postgres, tmp_path):
+    url = postgres.new_database()
+    risky = {
+        "synchronous_commit": ("off", "on"),
+        "statement_timeout": ("9s", "0"),
+        "lock_timeout": ("9s", "0"),
+        "default_transaction_isolation": ("serializable", "read committed"),
+    }
+    with psycopg.connect(url, autocommit=True) as connection:
+        for name, (theirs, _) in risky.items():
+            connection.execute(f"ALTER DATABASE {connection.info.dbname} SET {name} = '{theirs}'")
+    with closing(Catalog(tmp_path, database_url=url)) as catalog, catalog.ledger.write() as tx:
+        assert [tx.sql.value(f"SHOW {name}") for name in risky] == [ours for _, ours in risky.values()]
 
 
 def test_a_database_that_cannot_serve_is_refused_with_the_remedy(postgres, tmp_path):

@@ -246,10 +246,8 @@ def _amend(tx: Transaction, batch: Batch, new: BatchDeclaration) -> None:
     if (old.source, old.into, old.batch_definition) != (new.source, new.into, new.batch_definition):
         # Files outside the new selection are not missing, and `onMissing` must not delete them.
         tx.sql.run("DELETE FROM sightings WHERE batch = ?", batch.id)
-    elif old.target_pipe != new.target_pipe:
-        tx.sql.run(
-            "UPDATE sightings SET tstamp = 0 WHERE batch = ?", batch.id
-        )  # The new pipe has had nothing.
+    elif old.target_pipe != new.target_pipe:  # The new pipe has had nothing.
+        tx.sql.run("UPDATE sightings SET tstamp = 0 WHERE batch = ?", batch.id)
     harmless: dict[str, Any] = {"suspend": new.suspend} | (
         {} if batch.state == "failed" else {"revision": new.revision}
     )

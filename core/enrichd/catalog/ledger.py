@@ -10,6 +10,7 @@ import msgspec
 from enrichd.blobs import BlobStore
 from enrichd.catalog.routing import Member, Roster
 from enrichd.catalog.storage.database import Database
+from enrichd.catalog.storage.schema import check_not_overtaken
 from enrichd.catalog.storage.sql import Sql
 from enrichd.catalog.writes import removal, tasks
 from enrichd.catalog.writes.transaction import Cause, Transaction
@@ -96,6 +97,7 @@ class Ledger:
         version = sql.value("SELECT roster FROM meta") if version is None else version
         roster = self._roster
         if roster.version != version:
+            check_not_overtaken(sql)
             rows = sql.rows(
                 "SELECT name, declaration, registration, problem, removed, backfill_at, restored FROM workers"
             )

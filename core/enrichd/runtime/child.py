@@ -100,10 +100,8 @@ class Runner:
             outcome = self._run(worker, task)
             self._backend.end_task()
             if outcome.error == _DISK_FULL and shutil.disk_usage(self._folder).free > _ROOMY_BYTES:
-                outcome.state, outcome.error = (
-                    "retry",
-                    _TOO_LARGE_FOR_DISK,
-                )  # Waiting would make no more room.
+                # Waiting would make no more room.
+                outcome.state, outcome.error = "retry", _TOO_LARGE_FOR_DISK
             outcome.seconds = round(time.monotonic() - began, 6)
             entry = line(outcome)
             while entry:

@@ -27,11 +27,16 @@ _SQLITE_SETTINGS = """
 """
 # Task tables swing between empty and huge faster than statistics follow, and every hot query has its index.
 # A replica that freezes while it holds the write lock must not stop the others for long.
+# A server's own defaults must not weaken a commit, cut an erasure short or change how writers wait.
 _POSTGRES_SETTINGS = """
     SET enable_seqscan = off;
     SET jit = off;
     SET client_min_messages = warning;
     SET idle_in_transaction_session_timeout = '30s';
+    SET statement_timeout = 0;
+    SET lock_timeout = 0;
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 """
 _POSTGRES_LINK = {
     "connect_timeout": 5,
@@ -229,6 +234,10 @@ class Database:
             if connection.info.server_version < 140000:
                 raise InvalidInput("enrichd needs PostgreSQL 14 or later. Upgrade the server.")
             connection.execute(_POSTGRES_SETTINGS)
+        elif sqlite3.sqlite_version_info < (3, 35):
+            raise InvalidInput(
+                f"enrichd needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. Use a newer one."
+            )
         else:
             connection.executescript(_SQLITE_SETTINGS)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from enrichd.catalog.storage.database import Database
 from enrichd.catalog.storage.sql import Sql
-from enrichd.errors import Conflict, InvalidInput
+from enrichd.errors import Conflict, InvalidInput, Unavailable
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x6D696772  # "migr"
@@ -28,6 +28,14 @@ def stored_format(sql: Sql) -> str | None:
     return str(stored) if stored else None
 
 
+def check_not_overtaken(sql: Sql) -> None:
+    """For a replica that was running when a newer one migrated the database."""
+    try:
+        stored_format(sql)
+    except Conflict as error:  # Workers then keep their outcomes for a newer replica.
+        raise Unavailable(str(error)) from None
+
+
 def columns(sql: Sql, table: str) -> list[str]:
     """A table's stored columns, without those that the database computes. A missing table has none."""
     if sql.postgres:
@@ -45,7 +53,9 @@ def migrate(database: Database) -> None:
         if stored_format(sql) == formats()[-1]:
             return
     with altering(database) as (sql, upgrade):
-        if stored_format(sql) != formats()[-1]:  # Another replica may have come first.
+        if (stored := stored_format(sql)) != formats()[-1]:  # Another replica may have come first.
+            if stored:  # Older replicas wait for this row, and then see that they must stop.
+                sql.run("UPDATE meta SET roster = roster + 1")
             upgrade(formats()[-1])
 
 
