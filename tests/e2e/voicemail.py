@@ -1,12 +1,11 @@
 """The voicemail example in pods, with real models. It needs the larger image: `tools/cluster/e2e --models`."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from enrichd_workers.models.cache import cache_folder
-from support.cluster import ROOT, Namespace, run, until
+from support.cluster import ROOT, Namespace, until
 from support.docs import block
 from support.processes import Process
 from support.shell import Shell
@@ -16,7 +15,6 @@ CACHE = {"persistentVolumeClaim": {"claimName": "models"}}
 
 
 def fill_model_cache(mail):
-    run(Path(sys.executable).with_name("enrichd"), "models", "pull", "audio-to-text")
     model = cache_folder() / "openai--whisper-small"
     mail.claim("models")
     mail.script_pod(
