@@ -261,6 +261,23 @@ def test_erasing_one_file_of_a_bundle_removes_its_name_and_loses_no_other(fleet)
     assert runs(fleet.folder) == Counter(["first", *numbered(158)])
 
 
+def test_an_erasure_neither_repeats_a_slow_task_nor_strands_others_behind_it(fleet):
+    bundled_backlog(fleet, names := ["first", "hang", *numbered(158)])
+    replica(fleet, name="quick", concurrency=1)
+    helper_pid(fleet.folder)
+    fleet.until("quick", lambda worker: worker.done == 1)
+    plan = fleet.client.erasures.plan(oids=[fleet.client.elements.at("/file-100").oid])
+    assert fleet.client.erasures.confirm(plan.id, wait=60).state == "done"
+    names.remove("file-100")
+    replica(fleet, name="quick")
+    fleet.until("quick", lambda worker: worker.done == len(names) - 1)
+    (fleet.folder / "release").touch()
+    fleet.drained("quick")
+    assert runs(fleet.folder) == Counter(names)
+    metrics = urllib3.request("GET", f"{fleet.url}/metrics").data.decode().splitlines()
+    assert all(line.endswith(" 0.0") for line in metrics if 'outcome="retried"' in line and "_total" in line)
+
+
 def test_sigterm_finishes_the_running_task_and_repeats_nothing(fleet):
     names = [*numbered(100, "early"), "hang", *numbered(100, "late")]
     put(fleet, *names)

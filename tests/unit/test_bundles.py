@@ -39,6 +39,12 @@ def test_bundling_keeps_every_task_and_their_order():
         assert [task["id"] for message in messages for task in unpacked(message)] == list(range(count))
 
 
+def test_held_bundles_count_for_all_their_tasks():
+    lane = Lane("a", "bulk")
+    lane.sent = [Sent(0, 0, 0, 1024, 1024), Sent(0, 0, 0, 160, 8)]
+    assert lane.most_held(Depth(0, 3, 0, True)) == 60
+
+
 @pytest.mark.parametrize(
     ("sent", "waiting", "cluttered"),
     [

@@ -109,21 +109,34 @@ async def test_a_bundle_is_acked_with_its_last_task(queue, intake):
     assert await queue.last(BULK) is None
 
 
-async def test_an_unstarted_bundle_goes_back_whole_and_the_rest_of_another_is_postponed(queue, intake):
+async def test_the_spare_tasks_of_bundles_are_postponed_so_that_sharing_makes_no_suspects(queue, intake):
     await send_bundle(queue, 1, 2, 3)
     await send_bundle(queue, 4, 5)
     intake.put_back((await next_chunk(intake))[1:])
-    assert ids(await intake.share_spare(everything=True)) == [2, 3]
-    assert ids(await next_chunk(intake)) == [4, 5]
+    assert ids(await intake.share_spare(everything=True)) == [2, 3, 4, 5]
+    assert await next_chunk(intake) == []
 
 
-async def test_the_suspects_of_a_bundle_are_never_cleared_by_postponing(queue, intake):
+async def test_the_suspects_of_a_bundle_stay_suspects_through_a_stop(queue, intake):
     await send_bundle(queue, 1, 2, 3)
     await queue.hand_back(await queue.pull(BULK, 1))
     first = await next_chunk(intake)
     assert await intake.share_spare(everything=True) == []
     await intake.ack(first)
     assert [ids(await next_chunk(intake)) for _ in range(3)] == [[1], [2], [3]]
+
+
+async def test_the_suspects_of_a_bundle_are_postponed_only_behind_a_slow_task(queue, intake):
+    await send_bundle(queue, 1, 2, 3, 4)
+    await queue.hand_back(await queue.pull(BULK, 1))
+    chunks = [await next_chunk(intake) for _ in range(4)]
+    for (held,) in chunks:
+        held.since -= 60
+    intake.put_back(chunks[2] + chunks[3])
+    await intake.ack(chunks[0])
+    assert await intake.share_spare() == []
+    held.parcel.moved -= 60
+    assert ids(await intake.share_spare()) == [3, 4]
 
 
 async def test_no_order_of_events_loses_a_bundled_task_or_strands_its_message(queue, intake):

@@ -32,6 +32,8 @@ class Parcel:
     delivery: Delivery
     size: int
     held: int
+    moved: float
+    """When it arrived, or when one of its tasks last ended."""
     returned: bool = False
 
 
@@ -120,31 +122,36 @@ class Intake:
     async def share_spare(self, *, everything: bool = False) -> list[Held]:
         """Hands back what has waited too long here, for another replica to run.
 
-        Part of a message cannot go back to the queue, so such tasks are returned, for the caller to postpone.
-        Suspects among them stay if they can, as a new run would clear them of suspicion.
+        A bundle's tasks are returned instead, for the caller to postpone: they then travel alone if they are slow.
+        A new run clears a task of suspicion, so suspects go back in their message, or else stay while it moves on.
         """
         moment = math.inf if everything else time.monotonic() - _SPARE_SECONDS
         overdue = [held for spare in self._spare.values() for held in spare if held.since <= moment]
         counts = Counter(held.parcel for held in overdue)
-        whole = {held for held in overdue if counts[held.parcel] == held.parcel.size}
-        postponed = [held for held in overdue if held not in whole and not held.suspect]
-        returned = [held for held in overdue if held in whole or (held.suspect and everything)]
+        returned, postponed = [], []
+        for held in overdue:
+            parcel = held.parcel
+            if parcel.size == 1 or (held.suspect and (everything or counts[parcel] == parcel.size)):
+                returned.append(held)
+            elif not held.suspect or parcel.moved <= moment:
+                postponed.append(held)
         leaving = {*postponed, *returned}
         for live, spare in self._spare.items():
             self._spare[live] = deque(held for held in spare if held not in leaving)
         if len(self._shared) > _REMEMBERED:
             self._shared.clear()
-        self._shared |= {held.task.run: held.parcel.delivery.count for held in whole if not held.suspect}
+        self._shared |= {held.task.run: held.parcel.delivery.count for held in returned if not held.suspect}
         await self.hand_back(returned)
         return postponed
 
     async def ack(self, tasks: Iterable[Held]) -> None:
-        ended = []
+        ended, now = [], time.monotonic()
         for held in tasks:
             if self._held.pop((held.task.id, held.task.run), None):
-                held.parcel.held -= 1
-                if not held.parcel.held:
-                    ended.append(held.parcel)
+                parcel = held.parcel
+                parcel.held, parcel.moved = parcel.held - 1, now
+                if not parcel.held:
+                    ended.append(parcel)
         if ended:
             with suppress(Unavailable):  # Then they are delivered again, and the catalog knows what is done.
                 await self._consumer.ack([parcel.delivery for parcel in ended if not parcel.returned])
@@ -191,7 +198,7 @@ class Intake:
                     )
                 continue
             tasks = decoded if isinstance(decoded, list) else [decoded]
-            parcel = Parcel(delivery, len(tasks), len(tasks))
+            parcel = Parcel(delivery, len(tasks), len(tasks), now)
             if not live:
                 self._bundle_size = len(tasks) or 1
             for task in tasks:

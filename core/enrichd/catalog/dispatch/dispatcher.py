@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from enrichd.catalog.dispatch import messages, pipes
 from enrichd.catalog.dispatch.lanes import WINDOW, Lane, Refill, Sent, budget
+from enrichd.catalog.dispatch.stale import Stale, find_stale
 from enrichd.catalog.ledger import Ledger
 from enrichd.catalog.routing import Roster
 from enrichd.catalog.storage import rows
@@ -67,33 +68,34 @@ class Dispatcher:
         async with self._turn:
             return await self._feeder.epoch()
 
-    async def scrub(self, channel: str | None = None) -> bool:
-        """Deletes the queued messages with a task that is gone or has a newer run. Returns whether there were any.
+    async def scrub(self) -> bool:
+        """Deletes the queued messages that are stale. Returns whether there were any."""
+        await self.epoch()  # Whatever was read from SQL before now has been published.
+        found = False
+        for channel in await self._feeder.channels():
+            if stale := await find_stale(self._ledger, self._feeder, channel):
+                found = True
+                async with self._turn:
+                    await self._discard(channel, stale)
+        return found
 
-        Other tasks of the same bundle are then lost, and the audit sends them again.
-        """
-        if channel is None:
-            await self.epoch()  # Whatever was read from SQL before now has been published.
-            return any([await self.scrub(each) for each in await self._feeder.channels()])
-        walked = [
-            (queued.sequence, run)
-            async for queued in self._feeder.walk(channel)
-            for run in messages.runs_of(queued)
-        ]
+    async def _declutter(self, channel: str) -> None:
+        await self._discard(channel, await find_stale(self._ledger, self._feeder, channel))
 
-        def stale() -> list[int]:
-            with self._ledger.read() as sql:
-                current = set(
-                    sql.column(
-                        "SELECT run FROM tasks WHERE id IN ? AND state = 'pending'",
-                        [run.id for _, run in walked],
-                    )
-                )
-            return sorted({sequence for sequence, run in walked if run.run not in current})
+    async def _discard(self, channel: str, stale: Stale) -> None:
+        """The current tasks of a deleted bundle go out again at once, as the audit would not miss them for long."""
+        await self._feeder.delete(list(stale))
+        spared = [Sent(run - 1, run, 0) for runs in stale.values() for run in runs]
+        for lane in [lane for lanes in self._lanes.values() for lane in lanes if lane.channel == channel]:
+            await self._send_again(lane, spared)
 
-        sequences = await asyncio.to_thread(stale) if walked else []
-        await self._feeder.delete(sequences)
-        return bool(sequences)
+    async def _send_again(self, lane: Lane, departed: list[Sent]) -> None:
+        def lost() -> Refill | None:
+            with self._ledger.database.read_between_writes() as sql:
+                return lane.lost(sql, departed)
+
+        if departed and (refill := await asyncio.to_thread(lost)):
+            await lane.publish_again(self._feeder, refill)
 
     def _budget(self) -> int:
         return budget(2 * len(self._lanes) + len(self._pipes))
@@ -178,7 +180,7 @@ class Dispatcher:
             if depth.has_reader:
                 read.add(channel)
             if depth.waiting > _CLUTTERED_PIPE:
-                await self.scrub(channel)
+                await self._declutter(channel)
         self._ledger.read_pipes, self._piped = read, time.monotonic()
 
     async def _audit(self) -> None:
@@ -186,19 +188,10 @@ class Dispatcher:
         if await self._feeder.epoch() != self._epoch:
             raise Unavailable("The queue was lost, and is being filled again.")
         held: dict[str, int] = {}
-        departed: list[tuple[Lane, list[Sent]]] = []
         for lane in [lane for lanes in self._lanes.values() for lane in lanes if lane.sent]:
             depth = await self._feeder.depth(lane.channel)
-            held[lane.worker] = held.get(lane.worker, 0) + depth.held
-            if gone := lane.take_departed(depth):
-                departed.append((lane, gone))
+            held[lane.worker] = held.get(lane.worker, 0) + lane.most_held(depth)
+            await self._send_again(lane, lane.take_departed(depth))
             if lane.is_cluttered(depth):
-                await self.scrub(lane.channel)
-
-        def lost() -> list[tuple[Lane, Refill]]:
-            with self._ledger.database.read_between_writes() as sql:
-                return [(lane, refill) for lane, gone in departed if (refill := lane.lost(sql, gone))]
-
-        for lane, refill in await asyncio.to_thread(lost) if departed else []:
-            await lane.publish(self._feeder, refill)
+                await self._declutter(lane.channel)
         self._ledger.held, self._audited = held, time.monotonic()

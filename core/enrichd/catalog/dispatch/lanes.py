@@ -1,5 +1,6 @@
 """A worker's lane: a bounded window of its pending tasks, in the order of their runs. It writes no SQL."""
 
+import math
 from typing import NamedTuple
 
 from enrichd.catalog.dispatch import messages
@@ -81,6 +82,24 @@ class Lane:
         sequence = await feeder.publish(self.channel, outgoing)
         self.sent.append(Sent(refill.after, refill.until, sequence, len(refill.tasks), len(outgoing)))
         self._cursor = max(self._cursor, refill.until)
+
+    async def publish_again(self, feeder: Feeder, refill: Refill) -> None:
+        """The refills that first held these tasks must not take them for lost while the new messages wait."""
+        await self.publish(feeder, refill)
+        last = self.sent[-1]
+        self.sent = sorted(
+            (
+                sent._replace(sequence=last.sequence)
+                if sent.after < last.until and last.after < sent.until
+                else sent
+                for sent in self.sent
+            ),
+            key=lambda sent: sent.sequence,
+        )
+
+    def most_held(self, depth: Depth) -> int:
+        """How many tasks the held messages may stand for."""
+        return depth.held * max((math.ceil(sent.tasks / sent.messages) for sent in self.sent), default=1)
 
     def is_cluttered(self, depth: Depth) -> bool:
         """Replaced tasks leave their messages, which pile up while no one pulls. The newest are those that wait."""
