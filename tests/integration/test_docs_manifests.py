@@ -41,7 +41,7 @@ def test_the_webhook_sends_a_transcript():
 
     (request,) = crm.requests
     assert request.path == "/calls/0001.wav"
-    assert request.json == {"customer": None, "summary": "Call of 12.0 s: Please call me back."}
+    assert request.json == {"customer": None, "summary": "Call of 12 s: Please call me back."}
 
 
 def test_the_groovy_script_marks_order_numbers():

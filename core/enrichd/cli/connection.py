@@ -51,7 +51,7 @@ def data_folder(given: Path | None) -> Path:
 def holds_catalog(data: Path) -> bool:
     from enrichd.scan import DATA_FOLDER_MARKER
 
-    return (data / DATA_FOLDER_MARKER).exists()
+    return bool(os.environ.get("ENRICHD_DATABASE_URL")) or (data / DATA_FOLDER_MARKER).exists()
 
 
 @contextmanager

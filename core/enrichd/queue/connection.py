@@ -115,7 +115,7 @@ class Connection:
     async def close(self) -> None:
         if self._client.is_connected:
             with suppress(nats.errors.Error, OSError):
-                await self._client.flush(1)  # The last acks
+                await flush(self._client, 1)  # The last acks
         self._keeper.cancel()
         await asyncio.wait([self._keeper])
         with suppress(nats.errors.Error, OSError):
@@ -204,6 +204,12 @@ class Connection:
             log.info("NATS is connected.")
         self._trouble = ""
         self._tried.set()
+
+
+async def flush(client: Client, seconds: int) -> None:
+    """Returns once the server has dealt with all that was published. The client's first ping overtakes its buffer."""
+    await client.flush(seconds)
+    await client.flush(seconds)
 
 
 def _described(error: Exception) -> str:

@@ -20,7 +20,7 @@ from nats.aio.msg import Msg
 
 from enrichd.errors import Unavailable
 from enrichd.queue import ACK_WAIT_SECONDS, PULL_BYTES, Delivery, Depth, News, Queued
-from enrichd.queue.connection import WORKER_INBOX, Connection, NatsSettings
+from enrichd.queue.connection import WORKER_INBOX, Connection, NatsSettings, flush
 
 __all__ = ["NatsQueue", "NatsSettings"]
 
@@ -186,7 +186,7 @@ class NatsQueue:
         self._unheard[reply] = False
         try:
             await client.publish(subject, data, reply=reply)
-            await client.flush(_PULL_SECONDS)
+            await flush(client, _PULL_SECONDS)
             return not self._unheard[reply]
         finally:
             del self._unheard[reply]
