@@ -23,11 +23,11 @@ STAGES = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--files", type=int, help="files to send down the chain (12,000)")
+    parser.add_argument("--files", type=int, help="files to send down the chain (40,000)")
     parser.add_argument("--rounds", type=int, help="(3)")
-    parser.add_argument("--celery", action="store_true", help="also time Celery, on a tenth of the files")
+    parser.add_argument("--celery", action="store_true", help="also time Celery, on a fortieth of the files")
     options = parser.parse_args()
-    files = options.files or (3000 if options.quick else 12_000)
+    files = options.files or (6000 if options.quick else 40_000)
     ours = partial(backlog.enrichd, busy=STAGES, files=files)
     starts = {
         "`enrichd serve` and three `worker`s": ours,
@@ -35,7 +35,7 @@ def main() -> None:
         "`enrichd up --nats`": partial(ours, laptop=True),
     }
     if options.celery:
-        starts["Celery"] = partial(running.celery, files=files // 10, stages=len(STAGES))
+        starts["Celery"] = partial(running.celery, files=files // 40, stages=len(STAGES))
     compare(starts, BASELINE, options.rounds or (1 if options.quick else 3))
 
 

@@ -47,12 +47,12 @@ def idle_pod(uploads: int, seconds: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--tasks", type=int, help="tasks to time (60,000)")
+    parser.add_argument("--tasks", type=int, help="tasks to time (200,000)")
     parser.add_argument("--rounds", type=int, help="(3)")
     parser.add_argument("--postgres", action="store_true", help="also time the loop on PostgreSQL")
-    parser.add_argument("--celery", action="store_true", help="also time Celery, on a twentieth of the tasks")
+    parser.add_argument("--celery", action="store_true", help="also time Celery, on a fiftieth of the tasks")
     options = parser.parse_args()
-    tasks = options.tasks or (10_000 if options.quick else 60_000)
+    tasks = options.tasks or (20_000 if options.quick else 200_000)
     ours = partial(backlog.enrichd, busy=[NO_OP], files=tasks)
     starts = {
         "`enrichd serve` and `worker`": ours,
@@ -64,7 +64,7 @@ def main() -> None:
             ours, postgres=options.postgres
         )
     if options.celery:
-        starts["Celery"] = partial(running.celery, files=tasks // 20)
+        starts["Celery"] = partial(running.celery, files=tasks // 50)
     compare(starts, BASELINE, options.rounds or (1 if options.quick else 3))
     idle_pod(*((30, 3) if options.quick else (100, 10)))
 

@@ -51,7 +51,7 @@ def ids(chunk):
     ("count", "ran", "seconds", "expected"),
     [
         pytest.param(1, 1, 0.0001, 4, id="grows fourfold at most"),
-        pytest.param(256, 256, 0.001, 512, id="stops at 512"),
+        pytest.param(512, 512, 0.001, 1024, id="stops at 1,024"),
         pytest.param(512, 10, 0.25, 4, id="shrinks at once"),
         pytest.param(512, 1, 60, 1, id="never falls below one"),
         pytest.param(256, 1, 0.0001, 256, id="a lone quick task does not shrink it"),

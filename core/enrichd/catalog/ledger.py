@@ -17,8 +17,6 @@ from enrichd.catalog.writes.transaction import Cause, Transaction
 from enrichd.wire.control import Problem, WorkerDeclaration
 from enrichd.wire.tasks import Registration
 
-_MANY_CONTENTS = 64
-
 
 class Commits:
     """Lets coroutines on any loop wait for a commit from any thread."""
@@ -81,7 +79,7 @@ class Ledger:
 
     def small_contents(self, refs: list[str]) -> dict[str, bytes]:
         """Those of the contents that live in SQL."""
-        with self.read() if len(refs) < _MANY_CONTENTS else self.database.read_between_writes() as sql:
+        with self.read() as sql:
             return dict(
                 sql.rows(
                     "SELECT e.ref, c.data FROM elements e JOIN contents c ON c.oid = e.oid WHERE e.ref IN ?",

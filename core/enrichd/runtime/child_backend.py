@@ -51,8 +51,11 @@ class ChildBackend:
         self.outages.clear()
         self._position += 1
         self._copies, self._scratch, self._keys, self._keys_used = {}, None, [], 0
-        for name in os.listdir(self._folder):  # noqa: PTH208 (a third of the cost, paid by every task)
-            remove(self._folder / name)
+        # An emptied folder is dated 1970 until something is put in it, which is cheaper to check than a listing.
+        if self._folder.stat().st_mtime_ns:
+            for entry in self._folder.iterdir():
+                remove(entry)
+            os.utime(self._folder, ns=(0, 0))
 
     def end_chunk(self) -> None:
         self._tasks, self._small = (), {}

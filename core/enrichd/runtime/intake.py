@@ -18,7 +18,7 @@ from enrichd.wire.tasks import Task
 log = logging.getLogger(__name__)
 
 CHUNK_SECONDS = 0.1
-MOST_TASKS = 512
+MOST_TASKS = 1024
 _SPARE_SECONDS = 1.0
 _REMEMBERED = 8 * MOST_TASKS
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.005, 0.25

@@ -8,6 +8,10 @@ _MOST_BYTES = 64 * 1024
 _FEWEST_MESSAGES = 8  # Replicas share work a message at a time.
 
 
+def are_quick(seconds_each: float | None) -> bool:
+    return seconds_each is not None and seconds_each <= _MOST_SECONDS / 2
+
+
 def bundled(tasks: Sequence[bytes], seconds_each: float | None) -> list[bytes]:
     """The messages for encoded tasks, in order. Tasks of unknown length travel alone."""
     if not tasks or seconds_each is None:

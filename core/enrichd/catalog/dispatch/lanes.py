@@ -4,14 +4,14 @@ import math
 from typing import NamedTuple
 
 from enrichd.catalog.dispatch import messages
-from enrichd.catalog.dispatch.bundles import bundled
+from enrichd.catalog.dispatch.bundles import are_quick, bundled
 from enrichd.catalog.storage.sql import Sql
 from enrichd.queue import Depth, Feeder, work_channel
 
 WINDOW = 2048
+_QUICK_WINDOW = 4096  # A replica holds up to three full chunks: running, waiting and being committed.
 _WINDOW_BYTES = 8 * 1024**2
 _ALL_WINDOWS_BYTES = 128 * 1024**2  # Half of the stream: messages of replaced tasks need room too.
-_LARGEST_REFILL = 1024
 _FEW = 64
 _ANY_RUN = 2**62
 
@@ -60,7 +60,8 @@ class Lane:
     def next_refill(self, sql: Sql, budget: int) -> Refill | None:
         """`budget` is the lane's share of the queue's memory, in bytes."""
         self.has_more = False
-        room = self._window = max(1, min(WINDOW, budget // self._task_bytes))
+        widest = _QUICK_WINDOW if are_quick(self.seconds_each) else WINDOW
+        room = self._window = max(1, min(widest, budget // self._task_bytes))
         if self.sent:
             room -= sql.value(
                 "SELECT count(*) FROM tasks WHERE state = 'pending' AND worker = ? AND lane = ? AND run <= ?",
@@ -68,7 +69,7 @@ class Lane:
             )
         if room <= self._window // 8:  # Small refills cost more than they help.
             return None
-        count, size = min(room, _LARGEST_REFILL), budget * room // self._window
+        count, size = min(room, widest // 2), budget * room // self._window
         batch, until = messages.pending(sql, self.worker, self.name, self._cursor, _ANY_RUN, count, size)
         if not batch:
             return None
