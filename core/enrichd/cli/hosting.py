@@ -1,6 +1,8 @@
 """Hosts the engine for `run`, `up` and `batch`: signals, progress, and being found by other commands."""
 
 import asyncio
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -158,6 +160,7 @@ def _until_signal(work: Coroutine[Any, Any, T], farewell: str) -> T:
                 loop.add_signal_handler(number, stop, number)
         return await task
 
+    atexit.register(gc.freeze)  # Python would search every module for garbage as it exits.
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
     try:
         return uvloop.run(guarded())
