@@ -94,3 +94,11 @@ async def test_messages_of_replaced_files_do_not_pile_up_on_a_pipe_with_no_reade
                 return 0 < len(held) <= 2 and mark in held[-1].data
 
             await until(is_last_of_few)
+
+
+def test_an_outcome_without_a_time_does_not_make_a_worker_look_quick(desk):
+    desk.worker("w")
+    for name, timing, expected in ("a", {}, None), ("b", {"seconds": 3}, 3), ("c", {}, 3):
+        desk.put(f"/{name}")
+        desk.run("w", **timing)
+        assert desk.catalog.workers.get("w").task_seconds == expected

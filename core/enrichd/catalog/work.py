@@ -91,16 +91,16 @@ class WorkDesk:
     def commit(self, worker: str, commit: Commit) -> Standing:
         uploads = custody.keys_of(file.content for outcome in commit.outcomes for file in outcome.derived)
         self._ledger.blobs.flush(uploads)
-        # A task that was handed back unstarted is no retry, and says nothing of how long tasks take.
-        ran = [each.seconds for each in commit.outcomes if each.seconds or each.state != "postponed"]
+        timed = [outcome.seconds for outcome in commit.outcomes if outcome.seconds]
         with self._ledger.write() as tx:
             member = tx.roster.members.get(worker)
             states = outcomes.store(tx, member, commit, uploads) if member else []
             custody.discard_unused(tx, uploads)
-            if states and ran:
-                _remember_time(tx, worker, ran)
-        handed_back = Counter(delayed=len(commit.outcomes) - len(ran))
-        for state, count in (Counter(states) - handed_back).items():
+            if states and timed:
+                _remember_time(tx, worker, timed)
+        # A task that was handed back unstarted is no retry.
+        unstarted = sum(each.state == "postponed" and not each.seconds for each in commit.outcomes)
+        for state, count in (Counter(states) - Counter(delayed=unstarted)).items():
             self.outcomes[worker, "retried" if state == "delayed" else state] += count
         return _standing(member, commit.revision)
 
