@@ -1,5 +1,6 @@
 """A full disk and unreachable stores: a clear error, no attempt charged, and recovery with no one's help."""
 
+import socket
 import sqlite3
 from contextlib import closing, suppress
 from http.client import HTTPConnection
@@ -9,9 +10,9 @@ import pytest
 import urllib3
 
 from enrichd.catalog import backup
-from enrichd.errors import Unavailable
+from enrichd.errors import NotFound, Unavailable
 from support.desk import LARGE
-from support.fleet import WORKER_TOKEN, Fleet
+from support.fleet import ADMIN_TOKEN, WORKER_TOKEN, Fleet
 from support.postgres import Postgres
 from support.processes import eventually
 from support.s3 import seaweedfs
@@ -156,3 +157,19 @@ def test_unreachable_postgres(tmp_path):
 
         postgres.start()
         assert_recovered(fleet)
+
+
+def test_a_request_that_a_stop_cuts_short_is_told_to_try_again(tmp_path):
+    with Fleet(tmp_path) as fleet, socket.create_connection(("127.0.0.1", fleet.catalog.port)) as upload:
+        headers = f"Authorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 100\r\nExpect: 100-continue"
+        upload.sendall(f"PUT /files/slow HTTP/1.1\r\nHost: catalog\r\n{headers}\r\n\r\n".encode())
+        answer = upload.makefile("rb")
+        assert answer.readline().startswith(b"HTTP/1.1 100")
+        upload.sendall(b"the first part")
+        assert fleet.catalog.terminate() == 0
+        rest = answer.read()
+        assert b"HTTP/1.1 503" in rest
+        assert b"The catalog is stopping" in rest
+        fleet.catalog.start()
+        with pytest.raises(NotFound):
+            fleet.client.elements.at("/slow")

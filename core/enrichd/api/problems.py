@@ -1,11 +1,14 @@
 """Every error as an RFC 9457 problem document."""
 
+import asyncio
 import logging
 from http import HTTPStatus
 from typing import Any
 
-from litestar import Response
+from litestar import Request, Response
 from litestar.exceptions import HTTPException
+from litestar.types import ASGIApp, Receive, Scope, Send
+from litestar.types import Message as Event
 
 from enrichd.api.common import AnyRequest
 from enrichd.errors import EnrichdError
@@ -36,6 +39,28 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
         media_type="application/problem+json",
         headers=usual | (headers or {}),
     )
+
+
+def answering_when_stopped(app: ASGIApp) -> ASGIApp:
+    """A stopping server cancels slow requests. Its own answer would be a 500, which no client tries again."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        answered = False
+
+        async def noting(event: Event) -> None:
+            nonlocal answered
+            answered = True
+            await send(event)
+
+        try:
+            await app(scope, receive, noting)
+        except asyncio.CancelledError:
+            if not answered:
+                stopping = problem(503, "The catalog is stopping. Send the request again.")
+                await stopping.to_asgi_response(None, Request(scope))(scope, receive, send)
+            raise
+
+    return guarded
 
 
 def respond(_: AnyRequest, error: Exception) -> Response[Any]:
