@@ -15,7 +15,7 @@ import urllib3
 
 from enrichd.queue.nats import NatsQueue, NatsSettings
 from enrichd.wire.control import BatchDeclaration
-from support.fleet import Fleet
+from support.fleet import ENRICHD, Fleet
 from support.processes import eventually, has_ended
 from support.s3 import seaweedfs
 from support.scripted import diary, helper_pid, runs
@@ -36,6 +36,11 @@ def replica(fleet, revision="r1", *, name="w", pause=0, label="ok", **assignment
     return fleet.pod(
         name, revision, uses="support.scripted:Scripted", config=config, environment=environment, **assignment
     )
+
+
+def doomed_replica(fleet, **options):
+    """One whose probes are not waited for, as a file may kill it first."""
+    return replica(fleet, command=[ENRICHD, "worker"], **options)
 
 
 def put(fleet, *names):
@@ -132,7 +137,7 @@ def test_files_that_hang_or_kill_the_child_or_the_pod_fail_alone(fleet):
     fleet.declare("w", max_attempts=1)
     good = numbered(120)
     put(fleet, *good[:30], "crash", *good[30:60], "hang", *good[60:90], "kill-the-pod", *good[90:])
-    pod = replica(fleet, timeout_seconds=2)
+    pod = doomed_replica(fleet, timeout_seconds=2)
 
     def ends_with_restarts(worker):
         if not pod.running:
@@ -235,7 +240,7 @@ def test_a_task_that_hangs_holds_up_no_other_of_its_bundle(fleet):
 
 def test_a_task_that_kills_the_pod_fails_alone_in_its_bundle(fleet):
     bundled_backlog(fleet, names := [*numbered(5, "early"), "kill-the-pod", *numbered(154)])
-    pod = replica(fleet, name="quick")
+    pod = doomed_replica(fleet, name="quick")
 
     def ended():
         if not pod.running:

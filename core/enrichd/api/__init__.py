@@ -9,6 +9,7 @@ import uvicorn
 
 from enrichd.access import Tokens
 from enrichd.api.app import build
+from enrichd.api.problems import answering_when_stopped
 from enrichd.catalog import Catalog
 from enrichd.errors import InvalidInput
 
@@ -29,7 +30,7 @@ async def listening(catalog: Catalog, tokens: Tokens, host: str, port: int) -> A
     """Serves the API and the console, and yields their URL. Port 0 takes any free one."""
     with _bound(host, port) as listener:
         config = uvicorn.Config(
-            build(catalog, tokens),
+            answering_when_stopped(build(catalog, tokens)),
             interface="asgi3",
             lifespan="off",
             ws="none",

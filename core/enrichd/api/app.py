@@ -93,4 +93,4 @@ def build(catalog: Catalog, tokens: Tokens) -> ASGIApp:
             security=[{"token": []}],
         ),
     )
-    return measures.measuring(problems.answering_when_stopped(app))
+    return measures.measuring(app)
