@@ -8,6 +8,7 @@ import nats
 import pytest
 
 from enrichd.queue import PULL_BYTES
+from enrichd.queue.connection import flush
 from enrichd.queue.memory import MemoryQueue
 from enrichd.queue.nats import NatsQueue, NatsSettings
 from support.nats import NatsServer
@@ -165,7 +166,7 @@ async def test_a_flood_of_announcements_reaches_its_listeners_in_order_and_is_ma
         assert [each.number for each in news if each.encoded] == [0, 1, 2]
         for subjects, expected in ("changes.deleted", range(1, 600, 3)), ("changes.*", range(600)):
             subscription = await client.subscribe(f"enrichd.flood.{subjects}", cb=note)
-            await client.flush()
+            await flush(client, 10)
             await queue.announce(news)
             async with asyncio.timeout(20):
                 while len(heard) < len(expected):
