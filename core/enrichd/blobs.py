@@ -52,7 +52,9 @@ class Store:
             with self._errors():
                 writer.close()
         except BaseException:
-            self._remove_partial([key])  # On a full disk, it holds the space that everything else needs.
+            # On a full disk, the partial file holds the space that everything else needs.
+            del writer  # The error's traceback would keep it, and so the file, open.
+            self._remove_partial([key])
             raise
         return Content(size, digest.hexdigest(), key=key)
 

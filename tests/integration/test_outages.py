@@ -1,5 +1,6 @@
 """A full disk and unreachable stores: a clear error, no attempt charged, and recovery with no one's help."""
 
+import shutil
 import socket
 import sqlite3
 from contextlib import closing, suppress
@@ -78,7 +79,10 @@ def test_a_full_disk(tmp_path):
         disk = Path(f"/proc/{fleet.catalog.pid}/root{fleet.data}")
         with pytest.raises(Unavailable, match=r"No space left on device.*Check its space"):
             fleet.client.files.put("/too-large", bytes(17 * 2**20))
-        pod = begin_work(fleet)  # The failed upload has given its space back.
+        eventually(
+            lambda: shutil.disk_usage(disk).free > 12 * 2**20
+        )  # The failed upload gives its space back.
+        pod = begin_work(fleet)
 
         with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
             while True:
